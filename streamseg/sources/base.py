@@ -1,0 +1,103 @@
+"""What every image looks like to the engine, whatever file or array it comes from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streamseg.geometry import Box, Grid, Shape
+
+
+class Patch(NamedTuple):
+    """Pixels of one box. They may be shared, so nobody writes to them."""
+
+    pixels: np.ndarray  # rows × columns × channels, in native byte order
+    valid: np.ndarray | None = None  # rows × columns of bool; None where every pixel is valid
+
+    def cut(self, where: tuple[slice, slice]) -> Patch:
+        return Patch(self.pixels[where], None if self.valid is None else self.valid[where])
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What an output inherits from its input."""
+
+    resolution: tuple[float, float] | None = None  # dots per inch (x, y) of the upright picture
+    orientation: int = 1  # the file's TIFF or EXIF orientation, which `read` has already applied
+    geotags: tuple[tuple[int, int, int, Any], ...] = ()  # TIFF (code, type, count, value)
+
+
+@dataclass(frozen=True)
+class Header:
+    """All that is known of an image before a pixel is decoded."""
+
+    shape: Shape
+    channels: int
+    dtype: np.dtype
+    chunks: Shape  # the least that a read decodes
+    format: str = "array"  # for people, such as "TIFF, tiled, Deflate"
+    declared_range: tuple[float, float] | None = None  # black and white; None to find from a sample
+    masked: bool = False  # whether some pixels may be invalid
+    forward_only: bool = False  # whether `pieces` is the only cheap way in
+    decode_bytes: int = 0  # what one read, or `pieces`, needs beside the pixels that it returns
+    resident_bytes: int = 0  # what the open source holds, the libraries that it loads included
+    metadata: Metadata = Metadata()
+
+    @property
+    def pixel_bytes(self) -> int:
+        return self.channels * self.dtype.itemsize + self.masked
+
+
+class Source(ABC):
+    """An image as a viewer shows it.
+
+    Any number of threads may read at once. A source pickles by location, so that a remote worker
+    can reopen it. A pixel that cannot be read raises `InputError`.
+    """
+
+    name: str  # for messages
+    header: Header
+
+    @abstractmethod
+    def read(self, box: Box) -> Patch:
+        """The pixels of `box`, which lies inside the image."""
+
+    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+        """Every pixel once, in the cheapest order. No piece is larger than `header.chunks`."""
+        for box in Grid(self.header.shape, self.header.chunks).boxes():
+            yield box, self.read(box)
+
+    def identity(self) -> str | None:
+        """Text that changes when the pixels do, or None where that cannot be known cheaply."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Release files and buffers."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def assemble(box: Box, header: Header, parts: Iterable[tuple[Box, Patch]]) -> Patch:
+    """The pixels of `box`, from parts that cover it. A part that is the box is not copied."""
+    pixels = valid = None
+    for part_box, part in parts:
+        if part_box == box:
+            return part
+        if pixels is None:
+            pixels = np.empty((*box.shape, header.channels), header.dtype)
+        overlap = part_box & box
+        part = part.cut(overlap.within(part_box))
+        pixels[overlap.within(box)] = part.pixels
+        if part.valid is not None:
+            valid = np.ones(box.shape, bool) if valid is None else valid
+            valid[overlap.within(box)] = part.valid
+    assert pixels is not None, "an empty box has no pixels to read"
+    return Patch(pixels, valid)
