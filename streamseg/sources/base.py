@@ -41,6 +41,7 @@ class Header:
     chunks: Shape  # the least that a read decodes
     format: str = "array"  # for people, such as "TIFF, tiled, Deflate"
     declared_range: tuple[float, float] | None = None  # black and white; None to find from a sample
+    min_is_white: bool = False  # only with no declared range: the range found runs white to black
     masked: bool = False  # whether some pixels may be invalid
     forward_only: bool = False  # whether `pieces` is the only cheap way in
     decode_bytes: int = 0  # what one read, or `pieces`, needs beside the pixels that it returns

@@ -1,0 +1,146 @@
+"""Byte ranges of a local or remote file, for any number of threads."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import stat
+import tempfile
+import weakref
+from functools import cached_property
+from typing import Any
+
+from streamseg.sources.stored import MB
+
+HTTP_BYTES = 30 * MB  # fsspec and aiohttp, loaded and in use
+CLOUD_BYTES = 75 * MB  # s3fs and botocore, likewise
+
+
+def is_url(location: str) -> bool:
+    return re.match(r"[a-zA-Z][\w+]+(://|::)", location) is not None
+
+
+def is_http(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def is_folder(location: str) -> bool:
+    if not is_url(location):
+        return os.path.isdir(location)
+    if re.search(r"\.zarr(/|$)", location, re.IGNORECASE):
+        return True
+    filesystem, path = remote(location)
+    if is_http(location):  # HTTP has no folders, so only a Zarr's own metadata can tell.
+        names = () if "?" in path else ("zarr.json", ".zarray", ".zgroup")
+        return any(filesystem.exists(f"{path.rstrip('/')}/{name}") for name in names)
+    return filesystem.isdir(path)
+
+
+def remote(location: str) -> tuple[Any, str]:
+    import fsspec
+
+    # A remembered listing would hide that a file has changed.
+    return fsspec.url_to_fs(location, use_listings_cache=False)
+
+
+def client_bytes(location: str) -> int:
+    """The memory that the libraries which reach this location take."""
+    return (HTTP_BYTES if is_http(location) else CLOUD_BYTES) if is_url(location) else 0
+
+
+def stamp_of(details: dict[str, Any]) -> str:
+    """What changes, among fsspec's details of a file, when it is rewritten."""
+    keys = ("size", "ETag", "etag", "Last-Modified", "LastModified", "mtime", "created")
+    return " ".join(str(details[key]) for key in keys if key in details)
+
+
+class File:
+    def __init__(self, location: str) -> None:
+        self.name = location
+        self._filesystem = None
+        self._releases: list[weakref.finalize] = []
+        if is_url(location):
+            self._open_remote()
+        else:
+            self._open_local()
+
+    def _open_local(self) -> None:
+        self._path = os.path.abspath(self.name)
+        self._descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)  # A pipe would block.
+        self._releases.append(weakref.finalize(self, os.close, self._descriptor))
+        status = os.fstat(self._descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError("not a regular file")
+        self.size: int = status.st_size
+        self.identity = f"{self._path} {self.size} {status.st_mtime_ns}"
+
+    def _open_remote(self) -> None:
+        self._filesystem, self._path = remote(self.name)
+        try:
+            details = self._filesystem.info(self._path)
+        except FileNotFoundError as error:  # Over HTTP, fsspec calls every failure this.
+            raise OSError(str(error.__cause__ or "No such file")) from error
+        if details["size"] is None:
+            raise OSError("the server does not say how long the file is")
+        self.size = details["size"]
+        self.identity = f"{self.name} {stamp_of(details)}"
+        # Unlike `cat_file`, this fails where a server ignores ranges and sends the whole file.
+        with self._filesystem.open(self._path, cache_type="none") as probe:
+            probe.seek(1)
+            probe.read(1)
+
+    def read(self, offset: int, count: int) -> bytes:
+        """Exactly these bytes."""
+        if offset + count > self.size:
+            raise EOFError(f"truncated: byte {offset + count:,} is needed, of {self.size:,}")
+        if self._filesystem and count:
+            data = self._filesystem.cat_file(self._path, start=offset, end=offset + count)
+        else:
+            data = os.pread(self._descriptor, count, offset) if count else b""
+        if len(data) != count:
+            raise EOFError(f"got {len(data):,} bytes at {offset:,}, where {count:,} should be")
+        return data
+
+    def stream(self) -> io.BufferedReader:
+        """A file object with a position of its own, for parsers of headers."""
+        return io.BufferedReader(_Cursor(self), 1 << 16 if self._filesystem else 1 << 13)
+
+    @cached_property
+    def local_path(self) -> str:
+        """For libraries that open files themselves. A remote file is copied to scratch."""
+        if not self._filesystem:
+            return self._path
+        descriptor, path = tempfile.mkstemp(prefix="streamseg-")
+        self._releases.append(weakref.finalize(self, os.remove, path))
+        with open(descriptor, "wb") as copy:
+            for offset in range(0, self.size, 4 * MB):
+                copy.write(self.read(offset, min(4 * MB, self.size - offset)))
+        return path
+
+    def close(self) -> None:
+        self._descriptor = -1  # Its number may soon belong to another file.
+        for release in self._releases:
+            release()
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, file: File) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = max(0, min(len(buffer), self._file.size - self._position))
+        if count:
+            buffer[:count] = self._file.read(self._position, count)
+        self._position += count
+        return count

@@ -1,0 +1,97 @@
+"""What the readers share. A reader gives the samples as stored, and says what they mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from streamseg.errors import InputError, StreamsegError, UsageError
+from streamseg.geometry import Shape
+from streamseg.sources.base import Source
+
+MB = 1 << 20
+BAND_BYTES = 2 * MB  # a piece of a source that is read forwards
+MAX_SIDE = 1 << 24
+MAX_PIXELS = 1 << 42
+MAX_CHANNELS = 1024
+
+ColourModel = Literal["plain", "min-is-white", "palette", "YCbCr", "CMYK", "CIELab", "ICCLab"]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """How stored samples become the picture."""
+
+    model: ColourModel = "plain"
+    bits: int | None = None  # of each sample, where that is known to be fewer than its type has
+    colours: tuple[int, ...] | None = None  # the samples that carry colour; None for all
+    alpha: int | None = None  # the sample that carries opacity
+    premultiplied: bool = False
+    palette: np.ndarray | None = None  # entries × RGB or RGBA, of uint8
+    nodata: tuple[float, ...] | None = None  # one value for all colour samples, or one for each
+    luma: tuple[float, ...] = (0.299, 0.587, 0.114)  # YCbCr's shares of red, green and blue
+    reference: tuple[float, ...] | None = None  # YCbCr's codes for black and white, by sample
+
+
+class Stored(Source):
+    """Samples in the file's own order and colour model."""
+
+    encoding = Encoding()
+    reopen: tuple[Callable[..., Stored], tuple[Any, ...]] | None = None
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.reopen or super().__reduce_ex__(protocol)
+
+
+@contextmanager
+def blame(name: str, place: object = None) -> Iterator[None]:
+    """Turn whatever a library raises on bad input into one line that names the file and place."""
+    try:
+        yield
+    except StreamsegError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        where = "" if place is None else f"cannot read {describe(place)}: "
+        raise InputError(f"{name}: {where}{' '.join(cause.split())[:300]}") from error
+
+
+def describe(place: Any) -> str:
+    if isinstance(place, str):
+        return place
+    return f"rows {place.top}–{place.bottom - 1}, columns {place.left}–{place.right - 1}"
+
+
+def check_size(shape: Shape, channels: int) -> None:
+    height, width = shape
+    if min(height, width, channels) < 1:
+        raise ValueError(f"the image is empty: {width} × {height} pixels of {channels} channels")
+    if max(shape) > MAX_SIDE or height * width > MAX_PIXELS or channels > MAX_CHANNELS:
+        raise ValueError(
+            f"the header claims {width} × {height} pixels of {channels} channels; the limits are "
+            f"{MAX_SIDE:,} a side, {MAX_PIXELS:,} pixels and {MAX_CHANNELS:,} channels"
+        )
+
+
+def choose_page(name: str, page: int | None, pages: int) -> int:
+    """The index, from 0, of the page that the user means."""
+    if page is None and pages > 1:
+        raise UsageError(f"{name} has {pages} pages: pick one with --page 1 to {pages}")
+    if page is not None and not 1 <= page <= pages:
+        raise UsageError(f"{name} has {pages} page{'s' * (pages > 1)}: there is no --page {page}")
+    return (page or 1) - 1
+
+
+def grouped(cell: Shape, image: Shape) -> Shape:
+    """A block of whole cells with enough pixels to be worth a task and a place in a cache."""
+    side = 256
+    width = min(cell[1] * max(1, side // cell[1]), image[1])
+    return min(cell[0] * max(1, 2 * side * side // (width * cell[0])), image[0]), width
+
+
+def band_rows(row_bytes: int) -> int:
+    return max(1, BAND_BYTES // row_bytes)

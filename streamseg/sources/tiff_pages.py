@@ -1,0 +1,105 @@
+"""Walks a TIFF's directories, and tells pages from thumbnails, masks and pyramid levels."""
+
+from __future__ import annotations
+
+import logging
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import tifffile
+
+from streamseg.sources.files import File
+from streamseg.sources.stored import blame
+
+# What tifffile would log about damage is checked here and raised instead.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+REDUCED, PAGE, MASK = 1, 2, 4
+THUMBNAIL_SIDE = 256
+# tifffile drops a tag that it cannot read. Without one of these, the picture would be wrong.
+VITAL_TAGS = {256, 257, 258, 259, 262, 266, 273, 274, 277, 278, 279, 284, 317, 320, 322, 323, 324}
+VITAL_TAGS |= {325, 338, 339, 347, 529, 530, 532, 33550, 33922, 34264, 34735, 34736, 34737, 42113}
+
+
+class Entry(NamedTuple):
+    """The file offsets of a page's directory and of its transparency mask's."""
+
+    page: int
+    mask: int | None = None
+
+
+def parse(file: File) -> tifffile.TiffFile:
+    with blame(file.name, "the TIFF header"):
+        # These two flavours would load every page at once.
+        return tifffile.TiffFile(file.stream(), name="", is_lsm=False, is_scanimage=False)
+
+
+def load_page(tiff: tifffile.TiffFile, offset: int) -> tifffile.TiffPage:
+    tiff.filehandle.seek(offset)
+    return tifffile.TiffPage(tiff, index=0)
+
+
+def list_pages(file: File) -> list[Entry]:
+    tiff = parse(file)
+    entries: list[Entry] = []
+    previous = largest = None
+    for page in _directories(file, tiff):
+        if largest is None or page.size > largest.size:
+            largest = page
+        if page.subfiletype & MASK:
+            if previous is not None and _shape(page) == _shape(previous):
+                entries[-1] = Entry(previous.offset, page.offset)
+        elif not page.subfiletype & REDUCED and not (previous and _is_preview(page, previous)):
+            entries.append(Entry(page.offset))
+            previous = page
+    if largest is None:
+        raise ValueError("the TIFF has no pages: it is truncated, or was never finished")
+    if tiff.is_svs or tiff.is_ndpi or tiff.is_philips or tiff.is_bif:
+        return [Entry(largest.offset)]  # A slide's other pictures are its label and overviews.
+    if not entries:  # The full picture may hang below its thumbnail.
+        family = [largest, *(load_page(tiff, offset) for offset in largest.subifds or ())]
+        return [Entry(max(family, key=lambda page: page.size).offset)]
+    return entries
+
+
+def _directories(file: File, tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
+    """Unlike tifffile's own walk, this fails where the chain breaks, so no page goes missing."""
+    form = tiff.tiff
+
+    def number(position: int, layout: str) -> int:
+        size = struct.calcsize(layout)
+        if position + size > file.size:
+            raise EOFError(f"truncated: the file ends at byte {file.size:,}")
+        tiff.filehandle.seek(position)
+        return struct.unpack(layout, tiff.filehandle.read(size))[0]
+
+    seen: set[int] = set()
+    offset = number(8 if tiff.is_bigtiff else 4, form.offsetformat)
+    while offset and offset not in seen:
+        seen.add(offset)
+        with blame(file.name, f"directory {len(seen)} at byte {offset:,}"):
+            start = offset + form.tagnosize
+            end = start + number(offset, form.tagnoformat) * form.tagsize
+            following = number(end, form.offsetformat)
+            page = load_page(tiff, offset)
+            codes = {number(at, tiff.byteorder + "H") for at in range(start, end, form.tagsize)}
+            if lost := [code for code in codes & VITAL_TAGS if code not in page.tags]:
+                raise ValueError(f"tag {tifffile.TIFF.TAGS[lost[0]]} is truncated or damaged")
+        yield page
+        offset = following
+
+
+def _shape(page: tifffile.TiffPage) -> tuple[int, int]:
+    return page.imagelength, page.imagewidth
+
+
+def _is_preview(page: tifffile.TiffPage, full: tifffile.TiffPage) -> bool:
+    """Whether a directory that is not marked as reduced is plainly a small copy of `full`."""
+    if page.subfiletype & PAGE or 0 in _shape(page):
+        return False
+    factor = max(_shape(full)) / max(_shape(page))
+    alike = abs(min(_shape(full)) / max(factor, 1) - min(_shape(page))) <= 1
+    thumbnail = factor >= 4 and max(_shape(page)) <= THUMBNAIL_SIDE
+    level = factor >= 1.9 and page.is_tiled and full.is_tiled
+    return alike and (thumbnail or level)
