@@ -8,11 +8,11 @@ import re
 import stat
 import tempfile
 import weakref
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from streamseg.sources.stored import MB
-
+MB = 1 << 20
 HTTP_BYTES = 30 * MB  # fsspec and aiohttp, loaded and in use
 CLOUD_BYTES = 75 * MB  # s3fs and botocore, likewise
 
@@ -102,6 +102,10 @@ class File:
             raise EOFError(f"got {len(data):,} bytes at {offset:,}, where {count:,} should be")
         return data
 
+    def blocks(self, offset: int, count: int, size: int = MB // 2) -> Iterator[bytes]:
+        for start in range(offset, offset + count, size):
+            yield self.read(start, min(size, offset + count - start))
+
     def stream(self) -> io.BufferedReader:
         """A file object with a position of its own, for parsers of headers."""
         return io.BufferedReader(_Cursor(self), 1 << 16 if self._filesystem else 1 << 13)
@@ -114,8 +118,7 @@ class File:
         descriptor, path = tempfile.mkstemp(prefix="streamseg-")
         self._releases.append(weakref.finalize(self, os.remove, path))
         with open(descriptor, "wb") as copy:
-            for offset in range(0, self.size, 4 * MB):
-                copy.write(self.read(offset, min(4 * MB, self.size - offset)))
+            copy.writelines(self.blocks(0, self.size, 4 * MB))
         return path
 
     def close(self) -> None:

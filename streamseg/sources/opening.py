@@ -15,7 +15,7 @@ from streamseg.sources.files import File, is_folder, is_url
 from streamseg.sources.stored import Stored, blame, choose_page
 from streamseg.sources.upright import Upright
 
-# Keyed by the name of GDAL's driver, which reads all but most TIFFs.
+# Keyed by the name of GDAL's driver, which reads all but TIFF and JPEG.
 SIGNATURES = {
     "GTiff": rb"II[*+]\0|MM\0[*+]",
     "PNG": rb"\x89PNG\r\n\x1a\n",
@@ -34,7 +34,7 @@ def open_source(
     """Open a path, a URL or anything array-like, upright and in the colours that a viewer shows.
 
     `page` counts from 1. `select` picks an array and a plane, as in "labels/nuclei,z=3,t=0".
-    With `raw`, pixels are the stored values, such as palette indices, and all of them are valid.
+    With `raw`, pixels are the stored values, such as palette indices, and nodata is a value too.
     """
     if isinstance(image, Source):
         return image
@@ -113,7 +113,11 @@ def _open_file(file: File, page: int | None) -> Stored:
         from streamseg.sources.tiff import open_tiff
 
         return open_tiff(file, page)
+    choose_page(file.name, page, 1)
+    if driver == "JPEG":
+        from streamseg.sources.jpeg import JpegSource
+
+        return JpegSource(file)
     from streamseg.sources.pictures import open_picture
 
-    choose_page(file.name, page, 1)
     return open_picture(file, driver)

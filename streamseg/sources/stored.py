@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,10 +11,10 @@ from typing import Any, Literal
 import numpy as np
 
 from streamseg.errors import InputError, StreamsegError, UsageError
-from streamseg.geometry import Shape
-from streamseg.sources.base import Source
+from streamseg.geometry import Box, Shape
+from streamseg.sources.base import Patch, Source, assemble
+from streamseg.sources.files import MB, File
 
-MB = 1 << 20
 BAND_BYTES = 2 * MB  # a piece of a source that is read forwards
 MAX_SIDE = 1 << 24
 MAX_PIXELS = 1 << 42
@@ -41,10 +42,36 @@ class Stored(Source):
     """Samples in the file's own order and colour model."""
 
     encoding = Encoding()
-    reopen: tuple[Callable[..., Stored], tuple[Any, ...]] | None = None
+    file: File | None = None
+    part = 0  # tells the images of one file apart
+    reopen: tuple[Callable[..., Stored], tuple[Any, ...]] | None = None  # how to unpickle
+
+    def identity(self) -> str | None:
+        return self.file and f"{self.file.identity} {self.part}"
+
+    def close(self) -> None:
+        if self.file:
+            self.file.close()
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self.reopen or super().__reduce_ex__(protocol)
+
+
+class Forward(Stored):
+    """An image that decodes from the top only."""
+
+    @abstractmethod
+    def pieces(self) -> Iterator[tuple[Box, Patch]]: ...
+
+    def read(self, box: Box) -> Patch:
+        def parts() -> Iterator[tuple[Box, Patch]]:
+            for part, patch in self.pieces():
+                if (part & box).area:
+                    yield part, patch
+                if part.bottom >= box.bottom and part.right >= box.right:
+                    return
+
+        return assemble(box, self.header, parts())
 
 
 @contextmanager
@@ -93,5 +120,7 @@ def grouped(cell: Shape, image: Shape) -> Shape:
     return min(cell[0] * max(1, 2 * side * side // (width * cell[0])), image[0]), width
 
 
-def band_rows(row_bytes: int) -> int:
-    return max(1, BAND_BYTES // row_bytes)
+def band_shape(image: Shape, pixel_bytes: int, step: int = 1) -> Shape:
+    """A band of the full width, whose height is a multiple of `step`."""
+    rows = step * max(1, BAND_BYTES // (step * image[1] * pixel_bytes))
+    return min(rows, image[0]), image[1]

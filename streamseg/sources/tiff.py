@@ -1,83 +1,101 @@
-"""A TIFF page, read by its strips or tiles."""
+"""Opens a TIFF page with the reader that its layout and compression call for."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-import imagecodecs
 import numpy as np
 import tifffile
 
 from streamseg.geometry import Box
-from streamseg.sources.base import Header, Metadata, Patch, assemble
-from streamseg.sources.colours import interleave
-from streamseg.sources.files import File, client_bytes
-from streamseg.sources.stored import MB, Stored, blame, choose_page, grouped
+from streamseg.sources.base import Header, Metadata, Patch
+from streamseg.sources.files import MB, File, client_bytes
+from streamseg.sources.georeferencing import geotags_of_page, sidecar_bytes, sidecar_geotags
+from streamseg.sources.jpeg_markers import SOI
+from streamseg.sources.stored import Stored, choose_page, grouped
+from streamseg.sources.tiff_cells import CellSource
 from streamseg.sources.tiff_pages import list_pages, load_page, parse
-from streamseg.sources.tiff_samples import Unpacker, dtype_of
+from streamseg.sources.tiff_samples import dtype_of
 from streamseg.sources.tiff_segments import Segments
-from streamseg.sources.tiff_tags import encoding_of, name_of, orientation_of, resolution_of
+from streamseg.sources.tiff_strips import StripSource, can_stream
+from streamseg.sources.tiff_tags import (
+    JPEG,
+    OLD_JPEG,
+    encoding_of,
+    name_of,
+    orientation_of,
+    resolution_of,
+)
+
+FAX = {2, 3, 4, 32771}
+LARGE_STRIP_BYTES = 6 * MB
 
 
 def open_tiff(file: File, page: int | None) -> Stored:
     entries = list_pages(file)
-    entry = entries[choose_page(file.name, page, len(entries))]
-    return TiffSource(file, load_page(parse(file), entry.page))
+    entry, tiff = entries[choose_page(file.name, page, len(entries))], parse(file)
+    source = _open_page(file, load_page(tiff, entry.page))
+    if entry.mask is not None:
+        source = Masked(source, _open_page(file, load_page(tiff, entry.mask)))
+    if geotags := sidecar_geotags(file, "GTiff"):
+        source.header = replace(
+            source.header, metadata=replace(source.header.metadata, geotags=geotags)
+        )
+    source.part = entry.page
+    return source
 
 
-class TiffSource(Stored):
-    def __init__(self, file: File, page: tifffile.TiffPage) -> None:
-        self.name, self._file, self._page = file.name, file, page
-        self._segments = segments = Segments(file, page)
-        segments.check_ends()
-        self.encoding = encoding_of(page)
-        grid = segments.grid
-        self._unpackers = [Unpacker(page, grid.cell[1], plane) for plane in range(segments.planes)]
-        dtype = dtype_of(page)
-        cell_bytes = grid.cell[0] * grid.cell[1] * page.samplesperpixel * dtype.itemsize
-        self.header = Header(
-            shape=grid.image,
-            channels=page.samplesperpixel,
-            dtype=dtype,
-            chunks=grouped(grid.cell, grid.image),
-            format=f"TIFF, {segments.kind}s, {name_of(page.compression)}",
-            decode_bytes=int(segments.counts.max()) + 2 * cell_bytes + MB,
-            resident_bytes=client_bytes(file.name) + 150 * len(segments.counts),
-            metadata=Metadata(resolution_of(page), orientation_of(page)),
+def _open_page(file: File, page: tifffile.TiffPage) -> Stored:
+    segments, encoding, dtype = Segments(file, page), encoding_of(page), dtype_of(page)
+    grid, compression = segments.grid, page.compression
+    layout = "tiled" if segments.tiled else "one strip" if grid.size == 1 else "striped"
+    header = Header(
+        shape=grid.image,
+        channels=page.samplesperpixel,
+        dtype=dtype,
+        chunks=grouped(grid.cell, grid.image),
+        format=f"{'Big' * page.parent.is_bigtiff}TIFF, {layout}, {name_of(compression)}",
+        # tifffile keeps the table as tuples of Python integers.
+        resident_bytes=client_bytes(file.name) + sidecar_bytes(file) + 200 * len(segments.counts),
+        metadata=Metadata(resolution_of(page), orientation_of(page), geotags_of_page(page)),
+    )
+    if compression == OLD_JPEG and grid.size == 1 and file.read(segments.extent(0)[0], 2) == SOI:
+        page.compression = JPEG  # An ordinary JPEG file, wrapped.
+    elif compression in FAX or compression == OLD_JPEG:
+        from streamseg.sources.tiff_legacy import LegacySource
+
+        return LegacySource(file, page, segments, header, encoding)
+    if compression != 1 and compression not in tifffile.TIFF.DECOMPRESSORS:
+        raise ValueError(f"the compression {name_of(compression)} is not supported")
+    large = grid.cell[0] * grid.cell[1] * header.pixel_bytes > LARGE_STRIP_BYTES
+    reader = StripSource if large and can_stream(file, page, segments) else CellSource
+    return reader(file, page, segments, header, encoding)
+
+
+class Masked(Stored):
+    """A page and its transparency mask, as GDAL writes them."""
+
+    def __init__(self, page: Stored, mask: Stored) -> None:
+        self._page, self._mask = page, mask
+        self.name, self.file, self.encoding = page.name, page.file, page.encoding
+        header = page.header
+        masks = 2 * header.chunks[0] * header.chunks[1] + mask.header.decode_bytes
+        self.header = replace(
+            header,
+            masked=True,
+            decode_bytes=header.decode_bytes + masks,
+            resident_bytes=header.resident_bytes + mask.header.resident_bytes,
         )
 
     def read(self, box: Box) -> Patch:
-        with blame(self.name, box):
-            return assemble(box, self.header, self._cells(box))
+        return self._hide(box, self._page.read(box))
 
-    def _cells(self, box: Box) -> Iterator[tuple[Box, Patch]]:
-        segments, grid = self._segments, self._segments.grid
-        cells = grid.covering(box)
-        starts = range(0, segments.planes * grid.size, grid.size)
-        streams = [segments.fetch([start + cell for cell in cells]) for start in starts]
-        for cell in cells:
-            part = grid.box(cell)
-            height, width = part.shape
-            planes = [
-                self._decode(next(stream), start + cell)[:height, :width]
-                for start, stream in zip(starts, streams, strict=True)
-            ]
-            pixels = planes[0] if len(planes) == 1 else interleave([p[..., 0] for p in planes])
-            yield part, Patch(np.ascontiguousarray(pixels))
+    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+        return ((box, self._hide(box, patch)) for box, patch in self._page.pieces())
 
-    def _decode(self, data: bytes, number: int) -> np.ndarray:
-        page, rows = self._page, self._segments.rows(number)
-        if page.compression in tifffile.TIFF.IMAGE_COMPRESSIONS:
-            return page.decode(data, number, jpegtables=page.jpegtables)[0][0]  # type: ignore
-        unpack = self._unpackers[number // self._segments.grid.size]
-        if page.fillorder == 2:
-            data = imagecodecs.bitorder_decode(data)
-        if page.compression != 1:
-            data = tifffile.TIFF.DECOMPRESSORS[page.compression](data, out=unpack.size(rows))
-        return unpack(data, rows)
-
-    def identity(self) -> str:
-        return f"{self._file.identity} {self._page.offset}"
-
-    def close(self) -> None:
-        self._file.close()
+    def _hide(self, box: Box, patch: Patch) -> Patch:
+        valid = np.not_equal(self._mask.read(box).pixels[..., 0], 0)
+        if patch.valid is not None:
+            valid &= patch.valid
+        return Patch(patch.pixels, None if valid.all() else valid)

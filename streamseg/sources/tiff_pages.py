@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,9 +10,7 @@ import tifffile
 
 from streamseg.sources.files import File
 from streamseg.sources.stored import blame
-
-# What tifffile would log about damage is checked here and raised instead.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
+from streamseg.sources.tiff_tags import shape_of
 
 REDUCED, PAGE, MASK = 1, 2, 4
 THUMBNAIL_SIDE = 256
@@ -29,6 +26,10 @@ class Entry(NamedTuple):
     mask: int | None = None
 
 
+# Opening each page of a book in turn must not walk the whole book each time.
+_long_files: dict[str, list[Entry]] = {}
+
+
 def parse(file: File) -> tifffile.TiffFile:
     with blame(file.name, "the TIFF header"):
         # These two flavours would load every page at once.
@@ -41,6 +42,17 @@ def load_page(tiff: tifffile.TiffFile, offset: int) -> tifffile.TiffPage:
 
 
 def list_pages(file: File) -> list[Entry]:
+    if entries := _long_files.get(file.identity):
+        return entries
+    entries = _find_pages(file)
+    if len(entries) > 8:
+        if len(_long_files) > 16:
+            _long_files.clear()
+        _long_files[file.identity] = entries
+    return entries
+
+
+def _find_pages(file: File) -> list[Entry]:
     tiff = parse(file)
     entries: list[Entry] = []
     previous = largest = None
@@ -48,7 +60,7 @@ def list_pages(file: File) -> list[Entry]:
         if largest is None or page.size > largest.size:
             largest = page
         if page.subfiletype & MASK:
-            if previous is not None and _shape(page) == _shape(previous):
+            if previous is not None and shape_of(page) == shape_of(previous):
                 entries[-1] = Entry(previous.offset, page.offset)
         elif not page.subfiletype & REDUCED and not (previous and _is_preview(page, previous)):
             entries.append(Entry(page.offset))
@@ -90,16 +102,12 @@ def _directories(file: File, tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffP
         offset = following
 
 
-def _shape(page: tifffile.TiffPage) -> tuple[int, int]:
-    return page.imagelength, page.imagewidth
-
-
 def _is_preview(page: tifffile.TiffPage, full: tifffile.TiffPage) -> bool:
     """Whether a directory that is not marked as reduced is plainly a small copy of `full`."""
-    if page.subfiletype & PAGE or 0 in _shape(page):
+    if page.subfiletype & PAGE or 0 in shape_of(page):
         return False
-    factor = max(_shape(full)) / max(_shape(page))
-    alike = abs(min(_shape(full)) / max(factor, 1) - min(_shape(page))) <= 1
-    thumbnail = factor >= 4 and max(_shape(page)) <= THUMBNAIL_SIDE
+    factor = max(shape_of(full)) / max(shape_of(page))
+    alike = abs(min(shape_of(full)) / max(factor, 1) - min(shape_of(page))) <= 1
+    thumbnail = factor >= 4 and max(shape_of(page)) <= THUMBNAIL_SIDE
     level = factor >= 1.9 and page.is_tiled and full.is_tiled
     return alike and (thumbnail or level)

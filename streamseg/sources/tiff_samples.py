@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import imagecodecs
 import numpy as np
 import tifffile
@@ -21,25 +23,25 @@ class Unpacker:
         self._width, self.dtype = width, dtype_of(page)
         self._samples = page.samplesperpixel if page.planarconfig == 1 else 1
         # Subsampled rows are made of blocks: a block's luma and one chroma pair, or one chroma.
-        across, down = self._block = subsampling_of(page) if self._samples > 1 or plane else (1, 1)
-        if self._samples > 1 and self._block != (1, 1):
+        across, down = self.block = subsampling_of(page) if self._samples > 1 or plane else (1, 1)
+        if self._samples > 1 and self.block != (1, 1):
             self._samples = across * down + 2
         self._columns = ceil_div(width, across)
-        self.row_step = down
 
-    def size(self, rows: int) -> int:
+    def size(self, rows: Any) -> Any:
+        """The bytes of so many rows, or of each in an array of row counts."""
         row_bytes = ceil_div(self._columns * self._samples * self._bits, 8)
-        return ceil_div(rows, self.row_step) * row_bytes
+        return ceil_div(rows, self.block[1]) * row_bytes
 
     def __call__(self, data: bytes | memoryview | np.ndarray, rows: int) -> np.ndarray:
         size = self.size(rows)
         if len(data) < size:
             raise ValueError(f"it holds {len(data):,} bytes of pixels, where {size:,} should be")
-        lines = np.frombuffer(data, np.uint8, size).reshape(ceil_div(rows, self.row_step), -1)
+        lines = np.frombuffer(data, np.uint8, size).reshape(ceil_div(rows, self.block[1]), -1)
         samples = self._widen(lines).reshape(len(lines), self._columns, self._samples)
         if self._predictor != 1:
             samples = tifffile.TIFF.UNPREDICTORS[self._predictor](samples, axis=-2)
-        return samples if self._block == (1, 1) else self._upsample(samples)[:rows, : self._width]
+        return samples if self.block == (1, 1) else self._upsample(samples)[:rows, : self._width]
 
     def _widen(self, lines: np.ndarray) -> np.ndarray:
         bits, dtype, count = self._bits, self.dtype, self._columns * self._samples
@@ -59,7 +61,7 @@ class Unpacker:
         return (values << spare).view(dtype) >> spare if dtype.kind == "i" else values
 
     def _upsample(self, blocks: np.ndarray) -> np.ndarray:
-        across, down = self._block
+        across, down = self.block
         chroma = [
             blocks[..., sample].repeat(across, axis=1).repeat(down, axis=0)
             for sample in range(self._samples)[-2:]
@@ -70,6 +72,12 @@ class Unpacker:
         for sample in range(across * down):
             luma[sample // across :: down, sample % across :: across] = blocks[..., sample]
         return interleave([luma, *chroma])
+
+
+def join_planes(planes: list[np.ndarray]) -> np.ndarray:
+    if len(planes) == 1:
+        return np.ascontiguousarray(planes[0])
+    return interleave([plane[..., 0] for plane in planes])
 
 
 def dtype_of(page: tifffile.TiffPage) -> np.dtype:

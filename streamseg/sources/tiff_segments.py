@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import tifffile
 
-from streamseg.geometry import Grid
-from streamseg.sources.files import File
-from streamseg.sources.stored import MB, check_size, describe
+from streamseg.geometry import Grid, ceil_div
+from streamseg.sources.files import MB, File
+from streamseg.sources.stored import check_size, describe
+from streamseg.sources.tiff_tags import shape_of
 
 
 class Segments:
     """Segments are numbered plane by plane, and within a plane as the cells of `grid`."""
 
     def __init__(self, file: File, page: tifffile.TiffPage) -> None:
-        shape = page.imagelength, page.imagewidth
+        shape = shape_of(page)
         check_size(shape, page.samplesperpixel)
         if page.imagedepth != 1:
             raise ValueError("a TIFF volume, with an ImageDepth, is not supported")
@@ -39,6 +40,7 @@ class Segments:
         self.offsets = np.array(offsets[:needed], np.uint64).clip(0, 1 << 61).astype(np.int64)
         self.counts = np.array(counts[:needed], np.uint64).clip(0, 1 << 61).astype(np.int64)
         self.absent = (self.offsets == 0) | (self.counts == 0)
+        self.offsets[self.absent] = self.counts[self.absent] = 0
         # Writers that know of nodata, and slide scanners, leave out tiles that hold nothing.
         sparse = 42113 in page.tags or page.is_geotiff or page.is_mask
         sparse = sparse or page.parent.is_svs or page.parent.is_philips
@@ -56,11 +58,30 @@ class Segments:
     def place(self, number: int) -> str:
         return f"{self.kind} {number} ({describe(self.grid.box(number % self.grid.size))})"
 
-    def rows(self, number: int) -> int:
-        """As stored: a tile is padded, and the last strip is not."""
-        return self.grid.cell[0] if self.tiled else self.grid.box(number % self.grid.size).shape[0]
+    def extent(self, number: int) -> tuple[int, int]:
+        return int(self.offsets[number]), int(self.counts[number])
 
-    def fetch(self, numbers: Sequence[int]) -> Iterator[bytes]:
+    def trim_raw(self, sizes: np.ndarray) -> None:
+        """Hold uncompressed segments to the bytes that their pixels take."""
+        self.refuse(~self.absent & (self.counts < sizes), "is too short for its pixels")
+        self.counts = np.minimum(self.counts, sizes)
+
+    def cut_raw_strips(self, row_bytes: int) -> None:
+        """Describe large uncompressed strips as the small ones that they also are."""
+        (height, width), rows = self.grid.image, self.grid.cell[0]
+        step = max(1, MB // 2 // row_bytes)
+        if step >= rows or self.absent.any():
+            return
+        while rows % step and rows < height:
+            step -= 1
+        tops = np.arange(ceil_div(height, step)) * step
+        starts = self.offsets.reshape(self.planes, -1)[:, tops // rows]
+        self.offsets = (starts + tops % rows * row_bytes).ravel()
+        self.counts = np.tile(np.minimum(step, height - tops) * row_bytes, self.planes)
+        self.absent = np.zeros(len(self.counts), bool)
+        self.grid, self.kind = Grid(self.grid.image, (step, width)), "band"
+
+    def fetch(self, numbers: list[int]) -> Iterator[bytes]:
         """The stored bytes of each. Neighbours in the file come in one read, or one request."""
         offsets, counts = self.offsets[numbers].tolist(), self.counts[numbers].tolist()
         block, start = b"", 0

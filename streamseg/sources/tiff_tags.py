@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import io
+import logging
 import math
 from typing import Any
 
 import numpy as np
-from tifffile import TiffPage
+from tifffile import TiffFile, TiffPage
 
+from streamseg.sources.base import Metadata
 from streamseg.sources.stored import ColourModel, Encoding
 
-JPEG_COMPRESSIONS = {6, 7, 33007, 34892}
-APERIO_YCBCR = 33003
+# What tifffile would log about damage is checked for and raised instead.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+OLD_JPEG, JPEG = 6, 7
+JPEG_COMPRESSIONS = {OLD_JPEG, JPEG, 33007, 34892}
 # By photometric interpretation: the model, and how many samples it takes (None for any number).
 MODELS: dict[int, tuple[ColourModel, int | None]] = {
     0: ("min-is-white", None),
@@ -56,6 +62,10 @@ def encoding_of(page: TiffPage) -> Encoding:
     )
 
 
+def shape_of(page: TiffPage) -> tuple[int, int]:
+    return page.imagelength, page.imagewidth
+
+
 def nodata_of(page: TiffPage) -> tuple[float] | None:
     try:
         return (float(page.tags.valueof(42113, "").replace(",", ".")),)
@@ -74,6 +84,14 @@ def resolution_of(page: TiffPage) -> tuple[float, float] | None:
     if per_inch and x and y and x[0] > 0 and y[0] > 0:
         return x[0] * per_inch, y[0] * per_inch
     return None
+
+
+def exif_metadata(exif: bytes) -> Metadata:
+    try:
+        page = TiffFile(io.BytesIO(exif)).pages.first
+        return Metadata(resolution_of(page), orientation_of(page))
+    except Exception:  # Viewers show a picture whose EXIF is broken as it is stored.
+        return Metadata()
 
 
 def name_of(code: Any) -> str:
