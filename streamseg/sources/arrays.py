@@ -53,8 +53,8 @@ class ArraySource(Stored):
 
     def read(self, box: Box) -> Patch:
         with blame(self.name, box):
-            block = self._plane.arrange(self._cut(self._plane.index(box)))
-        mask = np.ma.getmask(block) if self.header.masked else np.False_
+            block = self._plane.arrange(self._cut(self._plane.slices(box)))
+        mask: Any = np.ma.getmask(block) if self.header.masked else np.False_
         valid = ~mask.any(axis=2) if mask.any() else None
         return Patch(np.ascontiguousarray(block, self.header.dtype), valid)
 

@@ -1,4 +1,4 @@
-"""Turns stored samples into what a viewer shows: grey, RGB or plain channels, and their validity."""
+"""Turns stored samples into what a viewer shows: grey, RGB or plain channels, and validity."""
 
 from __future__ import annotations
 
@@ -135,7 +135,7 @@ def _look_up_table(
         palette = encoding.palette
         table = np.zeros((1 << 8 * dtype.itemsize, palette.shape[1]), np.uint8)
         table[: len(palette)], table[len(palette) :, 3:] = palette, 255
-        colours, opaque = table[:, :3], table[:, 3:].all(axis=1)
+        colours, opaque = table[:, :3], np.asarray(table[:, 3:].all(axis=1))
         grey = (colours == colours[:, :1]).all()
         return colours[:, : 1 if grey else 3].copy(), None if opaque.all() else opaque
     if bits < 8 and dtype == np.uint8 and encoding.model in ("plain", "min-is-white"):

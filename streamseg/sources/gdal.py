@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
 import threading
 import warnings
@@ -29,7 +30,9 @@ OPTIONS = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
 }
 # The decoders fill in what is lost, and only warn.
-DAMAGE = re.compile(r"Premature|Bad code|Line length mismatch|Corrupt JPEG|Not enough|CRC error")
+DAMAGE = re.compile(
+    r"Premature|Bad code|Line length mismatch|Corrupt JPEG|Not enough|CRC error|PTERM"
+)
 
 
 class _Complaints(logging.Handler):
@@ -41,6 +44,8 @@ class _Complaints(logging.Handler):
 
 
 _local = threading.local()
+# OpenJPEG would decode in a thread of its own, whose warnings go straight to standard error.
+os.environ.setdefault("OPJ_NUM_THREADS", "0")
 logging.getLogger("rasterio").addHandler(_Complaints())
 
 
@@ -48,7 +53,8 @@ logging.getLogger("rasterio").addHandler(_Complaints())
 def environment() -> Iterator[None]:
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # One setting for the process.
-    _local.complaints = complaints = []
+    complaints: list[str] = []
+    _local.complaints = complaints
     try:
         with rasterio.Env(session=DummySession(), **OPTIONS):
             yield

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -14,7 +15,15 @@ from streamseg.sources.base import Header, Metadata, Patch
 from streamseg.sources.files import MB, File, client_bytes
 from streamseg.sources.georeferencing import sidecar_bytes, sidecar_geotags
 from streamseg.sources.jpeg_bands import Bands, can_stream
-from streamseg.sources.stored import BAND_BYTES, Encoding, Forward, band_shape, blame, check_size
+from streamseg.sources.stored import (
+    BAND_BYTES,
+    Encoding,
+    Forward,
+    band_shape,
+    blame,
+    check_room,
+    check_size,
+)
 from streamseg.sources.streams import Reader
 from streamseg.sources.tiff_tags import exif_metadata
 
@@ -28,10 +37,11 @@ class JpegSource(Forward):
         frame = markers.frame_of(found)
         shape, channels = (frame.height, frame.width), len(frame.sampling)
         check_size(shape, channels)
+        check_room(shape, file, 8 * 64)  # Huffman coding needs a bit for each block.
         dtype = np.dtype(np.uint8 if frame.bits <= 8 else np.uint16)
         # Inks are stored inverted, as Photoshop has always written them.
         self._inks = channels == 4
-        self._colour_spaces = {"outcolorspace": "CMYK"} if self._inks else {}
+        self._colour_spaces: dict[str, Any] = {"outcolorspace": "CMYK"} if self._inks else {}
         self._bands = Bands(found, **self._colour_spaces) if can_stream(found) else None
         bits = frame.bits if frame.bits % 8 else None
         self.encoding = Encoding("CMYK" if self._inks else "plain", bits)

@@ -49,7 +49,8 @@ class Bands:
     def decode(self, scan: Reader, height: int) -> Iterator[np.ndarray]:
         """Bands of `height` rows, a multiple of `unit_height`, from the bytes after the header."""
         unit, context, total = self.unit_height, self._context, self._frame.height
-        coded, held, first = self._coded_rows(scan), [], 0
+        coded, first = self._coded_rows(scan), 0
+        held: list[bytes] = []
         for top in range(0, total, height):
             start = max(0, top // unit - context)
             end = min(ceil_div(top + height, unit) + context, ceil_div(total, unit))

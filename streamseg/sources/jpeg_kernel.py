@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from streamseg.jit import kernel
@@ -15,7 +17,7 @@ QUICK_BITS = 10  # Codes this short are found in a table that fits the first-lev
 def _refill(data: np.ndarray, at: int, bits: int, count: int, missing: int) -> tuple[int, ...]:
     """Top `bits` up. At a marker or the end, zeros stand in and are counted as missing."""
     while count <= 54:
-        byte = 0
+        byte: Any = 0
         if at < data.size and data[np.uint64(at)] != 0xFF:
             byte = np.int64(data[np.uint64(at)])
             at += 1
@@ -75,7 +77,7 @@ def recode_row(
                 if count < 32:
                     at, bits, count, missing = _refill(data, at, bits, count, missing)
                 ahead = bits >> count - 16 & 0xFFFF
-                entry = np.int64(quick[table, np.uint64(ahead >> 16 - QUICK_BITS)])
+                entry: Any = np.int64(quick[table, np.uint64(ahead >> 16 - QUICK_BITS)])
                 if entry == 0:
                     entry = np.int64(codes[table, np.uint64(ahead)])
                     sound = sound and entry != 0

@@ -22,9 +22,8 @@ SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",
     "JP2OpenJPEG": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "PNM": rb"P[56]\s+[#\d]",
 }
-SUFFIXES = re.compile(r"\.(tiff?|btf|svs|png|jpe?g|jp[2fx]|j2[kc]|bmp|p[gp]m|zarr)$", re.IGNORECASE)
+SUFFIXES = re.compile(r"\.(tiff?|btf|svs|png|jpe?g|jp[2fx]|j2[kc]|bmp|zarr)$", re.IGNORECASE)
 ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
@@ -88,7 +87,7 @@ def _format_of(file: File) -> str:
     for name, signature in SIGNATURES.items():
         if re.match(signature, start, re.DOTALL):
             return name
-    cause = "not a TIFF, PNG, JPEG, JPEG 2000, BMP or PNM image" if start else "the file is empty"
+    cause = "not a TIFF, PNG, JPEG, JPEG 2000 or BMP image" if start else "the file is empty"
     raise InputError(f"{file.name}: {cause}")
 
 

@@ -1,4 +1,4 @@
-"""PNG, JPEG 2000, BMP and PNM: GDAL decodes them, and what it does not report is read here."""
+"""PNG, JPEG 2000 and BMP: GDAL decodes them, and what it does not report is read here."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from streamseg.sources.base import Header, Metadata
 from streamseg.sources.files import MB, File, client_bytes
 from streamseg.sources.gdal import GdalSource, environment, open_dataset
 from streamseg.sources.georeferencing import geotags_of_dataset
-from streamseg.sources.stored import ColourModel, Encoding, check_size
+from streamseg.sources.stored import ColourModel, Encoding, check_room, check_size
 
 INCHES_PER_METRE = 1 / 0.0254
 JP2_MODELS: dict[int, ColourModel] = {12: "CMYK", 18: "YCbCr"}
@@ -82,8 +82,7 @@ def _png_header(file: File, header: Header) -> Header:
             orientation = exif_metadata(file.read(offset + 8, length)).orientation
             header = replace(header, metadata=replace(header.metadata, orientation=orientation))
         offset += length + 12
-    if header.shape[0] * header.shape[1] > 8 * 1032 * file.size:  # Deflate's best, at one bit.
-        raise ValueError(f"{file.size:,} bytes cannot hold the pixels that the header claims")
+    check_room(header.shape, file, 8 * 1032)  # Deflate's best, at one bit a pixel.
     return header
 
 

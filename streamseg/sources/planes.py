@@ -56,12 +56,12 @@ class Plane(NamedTuple):
         spanned = axis in self.axes and axis not in self.fixed
         return int(sizes[self.axes.index(axis)]) if spanned else 1
 
-    def index(self, box: Box) -> tuple[int | slice, ...]:
+    def slices(self, box: Box) -> tuple[int | slice, ...]:
         spans = dict(zip("yx", box.slices, strict=True)) | self.fixed
         return tuple(spans.get(axis, slice(None)) for axis in self.axes)
 
     def arrange(self, block: np.ndarray) -> np.ndarray:
-        """Rows × columns × channels, from what `index` cut out."""
+        """Rows × columns × channels, from what `slices` cut out."""
         left = [axis for axis in self.axes if axis not in self.fixed]
         block = block.transpose([left.index(axis) for axis in "yxc" if axis in left])
         return block if "c" in left else block[..., None]

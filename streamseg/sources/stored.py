@@ -47,7 +47,7 @@ class Stored(Source):
     reopen: tuple[Callable[..., Stored], tuple[Any, ...]] | None = None  # how to unpickle
 
     def identity(self) -> str | None:
-        return self.file and f"{self.file.identity} {self.part}"
+        return f"{self.file.identity} {self.part}" if self.file else None
 
     def close(self) -> None:
         if self.file:
@@ -102,6 +102,12 @@ def check_size(shape: Shape, channels: int) -> None:
             f"the header claims {width} × {height} pixels of {channels} channels; the limits are "
             f"{MAX_SIDE:,} a side, {MAX_PIXELS:,} pixels and {MAX_CHANNELS:,} channels"
         )
+
+
+def check_room(shape: Shape, file: File, pixels_per_byte: float) -> None:
+    """Refuse a size that the file could not hold at its compression's very best."""
+    if shape[0] * shape[1] > pixels_per_byte * file.size:
+        raise ValueError(f"{file.size:,} bytes cannot hold {shape[1]} × {shape[0]} pixels")
 
 
 def choose_page(name: str, page: int | None, pages: int) -> int:

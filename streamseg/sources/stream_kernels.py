@@ -6,6 +6,8 @@ Each decodes whole units while it is before byte `stop` of `data` and has writte
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from streamseg.jit import kernel
@@ -72,7 +74,7 @@ def packbits(data: np.ndarray, stop: int, out: np.ndarray, wanted: int, state: n
         if at + 1 >= data.size:
             state[STATUS] = ENDED
             break
-        header = np.int64(data[at])
+        header: Any = np.int64(data[at])
         at += 1
         if header < 128:
             length = min(header + 1, data.size - at)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -87,16 +88,18 @@ class CellSource(Stored):
     def _decode(self, data: bytes, number: int, height: int, width: int) -> np.ndarray:
         page, grid = self._page, self._segments.grid
         if not data:
-            return np.full((height, width, page.shaped[-1]), page.nodata, self.header.dtype)
+            fill = (self.encoding.nodata or (0,))[0]
+            with np.errstate(all="ignore"):
+                return np.full((height, width, page.shaped[-1]), fill, self.header.dtype)
         if self._pictures:
             if page.compression in JPEG_COMPRESSIONS and not page.jpegheader:
                 _check_jpeg(data, grid.cell, (height, width))
             tables = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
-            pixels = self._decode_picture(data, number, **tables)[0]
+            pixels: Any = self._decode_picture(data, number, **tables)[0]
             return pixels[0, :height, :width].astype(self.header.dtype, casting="safe", copy=False)
         unpack = self._unpackers[number // grid.size]
         if page.fillorder == 2:
-            data = imagecodecs.bitorder_decode(data)
+            data = bytes(imagecodecs.bitorder_decode(data))
         if page.compression != 1:
             # A limit on the output: damaged data may expand without end.
             data = tifffile.TIFF.DECOMPRESSORS[page.compression](

@@ -13,7 +13,7 @@ from streamseg.geometry import Box
 from streamseg.sources import jpeg_bands, jpeg_markers, streams
 from streamseg.sources.base import Header, Patch
 from streamseg.sources.files import File
-from streamseg.sources.stored import Encoding, Forward, band_shape, blame
+from streamseg.sources.stored import Encoding, Forward, band_shape, blame, check_room
 from streamseg.sources.tiff_samples import Unpacker, join_planes
 from streamseg.sources.tiff_segments import Segments
 from streamseg.sources.tiff_tags import JPEG
@@ -44,9 +44,8 @@ class StripSource(Forward):
         self.name, self.file, self.encoding = file.name, file, encoding
         self._page, self._segments = page, segments
         segments.check_ends()
-        height, width = header.shape
-        if height * width * page.bitspersample > 8 * BEST_RATIO * file.size:
-            raise ValueError(f"{file.size:,} bytes cannot hold {width} × {height} pixels")
+        width = header.shape[1]
+        check_room(header.shape, file, BEST_RATIO * 8 / page.bitspersample)
         if page.compression == JPEG:
             bands = jpeg_bands.Bands(_open_jpeg(file, page, segments, 0)[0])
             step, working = bands.unit_height, bands.working_bytes
@@ -75,7 +74,7 @@ class StripSource(Forward):
         unpack = Unpacker(page, page.imagewidth, number // segments.grid.size)
         blocks = self.file.blocks(*segments.extent(number))
         if page.fillorder == 2:
-            blocks = map(imagecodecs.bitorder_decode, blocks)
+            blocks = (bytes(imagecodecs.bitorder_decode(block)) for block in blocks)
         decoder = DECODERS[page.compression]
         reader = streams.Reader(decoder(blocks))
         for top in range(0, rows, height):

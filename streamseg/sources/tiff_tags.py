@@ -68,9 +68,13 @@ def shape_of(page: TiffPage) -> tuple[int, int]:
 
 def nodata_of(page: TiffPage) -> tuple[float] | None:
     try:
-        return (float(page.tags.valueof(42113, "").replace(",", ".")),)
+        nodata = float(page.tags.valueof(42113, "").replace(",", "."))
     except ValueError:
         return None
+    largest = math.copysign(np.finfo(np.float32).max, nodata)  # Often written with too few digits.
+    return (
+        largest if page.dtype == "f4" and math.isclose(nodata, largest, rel_tol=1e-5) else nodata,
+    )
 
 
 def orientation_of(page: TiffPage) -> int:

@@ -30,6 +30,7 @@ class ZarrSource(ArraySource):
         self, root: str | zarr.Array | zarr.Group, page: int | None, select: str | None
     ) -> None:
         self.name = root if isinstance(root, str) else "the Zarr array"
+        self.reopen = ZarrSource, (root, page, select)
         selection = Selection.parse(select)
         with blame(self.name):
             image = find_image(self.name, root, selection.path)

@@ -34,7 +34,8 @@ def direct_reader(array: zarr.Array) -> ChunkReader | None:
     if not isinstance(array.store, zarr.storage.LocalStore):
         return None
     metadata: Any = array.metadata.to_dict()
-    dtype, shard = array.dtype, None
+    dtype = array.dtype
+    shard: dict[str, Any] = {}
     if metadata["zarr_format"] == 2:
         if metadata["filters"] or metadata["order"] != "C":
             return None
@@ -57,9 +58,7 @@ def direct_reader(array: zarr.Array) -> ChunkReader | None:
     if len(names) > 1 or not set(names) <= set(DECOMPRESSORS):
         return None
     steps += [getattr(imagecodecs, DECOMPRESSORS[name]) for name in names]
-    return ChunkReader(
-        array, dtype, steps, index_first=bool(shard) and shard["index_location"] == "start"
-    )
+    return ChunkReader(array, dtype, steps, index_first=shard.get("index_location") == "start")
 
 
 class ChunkReader:
