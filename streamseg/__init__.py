@@ -1,0 +1,27 @@
+"""Segment images far larger than memory, and split scans into paper and inks."""
+
+from streamseg.api import fit, info, segment
+from streamseg.catalogue import load_model
+from streamseg.errors import BudgetError, InputError, OutputError, StreamsegError, UsageError
+from streamseg.methods.akm import AKM
+from streamseg.methods.base import Model
+from streamseg.methods.ic import IC
+from streamseg.result import Result
+from streamseg.version import __version__
+
+__all__ = [
+    "AKM",
+    "IC",
+    "BudgetError",
+    "InputError",
+    "Model",
+    "OutputError",
+    "Result",
+    "StreamsegError",
+    "UsageError",
+    "__version__",
+    "fit",
+    "info",
+    "load_model",
+    "segment",
+]

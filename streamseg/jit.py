@@ -8,6 +8,20 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core import event
+
+from streamseg import notices
+
+
+class _Compilations(event.Listener):
+    def on_start(self, started: event.Event) -> None:
+        notices.compiling()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Compilations())
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -33,3 +47,9 @@ def _cache_in_temporary_folder(compiled: Any) -> None:
             compiled.enable_caching()
     except (OSError, RuntimeError):
         pass  # Nothing is writable: compile in every run.
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of a kernel, for hot loops: it allocates nothing, so it counts no references."""
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(forceinline=True, error_model="numpy", **options)(function)

@@ -1,0 +1,86 @@
+"""The public functions. The command line is a thin skin over them."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from typing import Any
+
+from streamseg.collection import learn
+from streamseg.errors import UsageError
+from streamseg.methods.base import Method, Model
+from streamseg.methods.ic import IC
+from streamseg.options import Labelling, Location, Reading
+from streamseg.pages import is_path
+from streamseg.pipeline import Pipeline
+from streamseg.result import Result
+from streamseg.sources import count_pages, open_source
+
+
+def segment(
+    image: Any, output: Location | None = None, method: Method | Model | None = None, **options: Any
+) -> Result:
+    """Cluster an image's pixels.
+
+    `image` is a path, a URL, or a NumPy, Dask or Zarr array of rows × columns (× channels).
+    `output` ends in .tif, .zarr or .png; without it, the labels last as long as the result.
+    `method` is `IC()` by default. With a model in its place, nothing is learned.
+    `options` are those of `streamseg.options.Labelling`, such as `memory="512MB"`.
+    """
+    settings = Labelling(**options)
+    with settings.resources() as resources:
+        return Pipeline(checked(method), settings, resources).run(image, output)
+
+
+def fit(
+    images: Any,
+    output: Location | None = None,
+    method: Method | Model | None = None,
+    **options: Any,
+) -> Model:
+    """Learn one model from a list of images and folders, in their order, or from one of them.
+
+    With a model as `method`, learning continues from it. With an `output`, the model is saved
+    there and an interrupted fit resumes. `options` are those of `streamseg.options.Reading`.
+    """
+    settings = Reading(**options)
+    if output is not None and not os.fspath(output).lower().endswith(".json"):
+        raise UsageError(f"{output}: a model's name must end in .json")
+    is_one = is_path(images) or hasattr(images, "shape")
+    with settings.resources() as resources:
+        return learn([images] if is_one else images, output, checked(method), settings, resources)
+
+
+def info(image: Any, method: Method | Model | None = None, **options: Any) -> dict[str, Any]:
+    """What an image holds, and the plan by which `segment` would go through it."""
+    settings, method = Reading(**options), checked(method)
+    pages = count_pages(image) if is_path(image) and not settings.select else 1
+    page = settings.page or (1 if pages > 1 else None)
+    with (
+        open_source(image, page=page, select=settings.select) as source,
+        settings.resources() as resources,
+    ):
+        header = source.header
+        demand = method.demand(header)
+        plan = resources.suited_to(source, demand).plan(source, demand)
+        return {
+            "input": source.name,
+            "format": header.format,
+            "pages": pages,
+            "height": header.shape[0],
+            "width": header.shape[1],
+            "channels": header.channels,
+            "dtype": header.dtype.name,
+            "chunks": header.chunks,
+            "masked": header.masked,
+            "resolution": header.metadata.resolution,
+            "georeferenced": bool(header.metadata.geotags),
+            "budget": resources.budget,
+            "plan": dataclasses.asdict(plan),
+        }
+
+
+def checked(method: Method | Model | None) -> Method | Model:
+    if not isinstance(method, Method | Model | None):
+        raise UsageError(f"method must be a method such as IC(), or a model, not {method!r}")
+    return method or IC()

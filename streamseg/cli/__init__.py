@@ -1,0 +1,59 @@
+"""The command line: the only code that prints."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from streamseg.cli.fit import fit
+from streamseg.cli.info import info
+from streamseg.cli.segment import segment
+from streamseg.cli.terminal import complain
+from streamseg.errors import StreamsegError, UsageError
+from streamseg.version import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="streamseg %(version)s")
+def streamseg() -> None:
+    """Segment images far larger than memory, and split scans into paper and inks."""
+
+
+for verb in (fit, info, segment):
+    streamseg.add_command(verb)
+
+
+class Stopped(BaseException):
+    """A signal asked us to stop. Unlike `KeyboardInterrupt`, click lets it pass."""
+
+
+def _stop(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+    raise Stopped(number)
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Carry out one call, and return its exit status."""
+    try:
+        return streamseg.main(arguments, "streamseg", standalone_mode=False, obj=arguments) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.ClickException as error:
+        complain(error.format_message())
+        return 2
+    except StreamsegError as error:
+        complain(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except Stopped as stop:
+        complain("stopped; run the same command again to continue")
+        return 128 + int(stop.args[0])

@@ -1,0 +1,117 @@
+"""Messages, progress bars and summaries."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from streamseg import notices
+from streamseg.engine.scan import Progress
+from streamseg.result import Result
+
+LOG_INTERVAL = 10  # seconds between lines of progress, where there is no terminal to draw on
+
+
+def printable(text: object) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def complain(message: str) -> None:
+    click.echo(f"streamseg: {printable(message)}", err=True)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_fields(fields: dict[str, object]) -> None:
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        click.echo(f"{name:{width}}  {printable(value)}")
+
+
+def megabytes(size: int | None) -> str:
+    return "unknown" if size is None else f"{size / 1e6:.0f} MB"
+
+
+def print_classes(classes: Iterable[tuple[int, str, str, float | None]]) -> None:
+    for label, name, colour, share in classes:
+        red, green, blue = bytes.fromhex(colour[1:])
+        swatch = click.style("  ", bg=(red, green, blue))
+        percent = "" if share is None else f" {share:8.2%}"
+        click.echo(f"{label:5} {swatch} {colour}{percent}  {printable(name)}")
+
+
+def print_result(result: Result, quiet: bool, as_json: bool) -> None:
+    if as_json:
+        print_json(result.as_json())
+    elif not quiet:
+        height, width = result.labels.shape
+        click.echo(
+            f"{printable(result.output)}: {width} × {height} pixels in {result.seconds:.1f} s, "
+            f"peak memory {megabytes(result.peak_memory)}"
+        )
+        print_classes((c.label, c.name, c.colour, c.share) for c in result.classes)
+        if result.flags:
+            click.echo(f"Worth a look: {', '.join(result.flags)}")
+
+
+@contextmanager
+def progress_display(
+    quiet: bool, unit: str = "Mpx", scale: float = 1e6
+) -> Iterator[Progress | None]:
+    """A bar on a terminal and a line now and then in a log, with throughput and time left."""
+    if quiet:
+        yield None
+        return
+    pace = _Pace(unit, scale)
+    with notices.on_compiling(_announce_compiling):
+        if not sys.stderr.isatty():
+            yield pace.log
+            return
+        from rich import progress as rich
+        from rich.console import Console
+
+        columns = "{task.description}", rich.BarColumn(), "{task.fields[pace]}"
+        with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+            bar = bars.add_task("opening", total=None, pace="")
+
+            def draw(stage: str, done: int, total: int) -> None:
+                text = pace.describe(stage, done, total)
+                bars.update(bar, description=stage, completed=done, total=total, pace=text)
+
+            yield draw
+
+
+def _announce_compiling() -> None:
+    print("Compiling for this processor; later runs will not need to.", file=sys.stderr)
+
+
+class _Pace:
+    def __init__(self, unit: str, scale: float) -> None:
+        self._unit, self._scale, self._stage = unit, scale, ""
+        self._logged = self._started = time.monotonic()
+        self._first = 0
+
+    def describe(self, stage: str, done: int, total: int) -> str:
+        if stage != self._stage or done < self._first:
+            self._stage, self._started, self._first = stage, time.monotonic(), done
+        text = f"{done / max(total, 1):4.0%}"
+        if done > self._first:
+            rate = (done - self._first) / (time.monotonic() - self._started)
+            minutes, seconds = divmod(round((total - done) / rate), 60)
+            text += f"  {rate / self._scale:.0f} {self._unit}/s  {minutes}:{seconds:02} left"
+        return text
+
+    def log(self, stage: str, done: int, total: int) -> None:
+        text = self.describe(stage, done, total)
+        if time.monotonic() > self._logged + LOG_INTERVAL:
+            self._logged = time.monotonic()
+            click.echo(f"{stage} {text}", err=True)

@@ -1,0 +1,1 @@
+"""The memory plan, and the traversal of tiles on Dask."""

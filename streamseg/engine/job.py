@@ -1,0 +1,179 @@
+"""A job: one budget, one scratch folder and one set of workers, for any number of scans."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from streamseg.engine import levels, machine
+from streamseg.engine.cache import Cached
+from streamseg.engine.journal import Journal
+from streamseg.engine.plan import PROCESS_BYTES, Demand, Plan, cluster_plan, make_plan
+from streamseg.engine.runners import Cluster, Runner, Threads
+from streamseg.engine.scan import Progress, Scan, Tile
+from streamseg.engine.spool import DiskSpool, MemorySpool
+from streamseg.errors import BudgetError
+from streamseg.geometry import Box, Grid
+from streamseg.outputs.canvas import Canvas
+from streamseg.outputs.codecs import Codec
+from streamseg.outputs.folder import Folder
+from streamseg.sources import Source
+
+CLUSTER_BYTES = 40_000_000  # dask.distributed, once loaded
+
+
+@dataclass(frozen=True)
+class Resources:
+    budget: int  # bytes, for this process and for each worker process of a cluster
+    workers: int
+    cluster: Cluster | None = None
+    process_bytes: int = PROCESS_BYTES  # of the budget, what is taken before a job starts
+
+    def plan(self, source: Source, demand: Demand) -> Plan:
+        try:
+            if not self.cluster:
+                return make_plan(
+                    source.header, demand, self.budget, self.workers, self.process_bytes
+                )
+            taken, threads = self.process_bytes + CLUSTER_BYTES, self.cluster.threads_per_process
+            plan = cluster_plan(source.header, demand, self.budget, taken, threads)
+            tiles = Grid(source.header.shape, plan.tile).size
+            return replace(plan, run=max(1, min(plan.run, tiles // (4 * self.cluster.workers))))
+        except BudgetError as error:
+            raise BudgetError(f"{source.name}: {error}") from None
+
+    @property
+    def spare_bytes(self) -> int:
+        return max(0, self.budget - self.process_bytes)
+
+    def locally(self) -> Resources:
+        return replace(self, cluster=None, process_bytes=self.process_bytes + CLUSTER_BYTES)
+
+    def suited_to(self, source: Source, demand: Demand, folder: Folder | None = None) -> Resources:
+        """These resources, less the cluster where its workers could not reach the pixels."""
+        if self.cluster is None:
+            return self
+        unshared = folder and not folder.is_local and self.plan(source, demand).spool
+        return self.locally() if demand.ordered or unshared or source.identity() is None else self
+
+
+class Job:
+    def __init__(
+        self, resources: Resources, folder: Folder, codec: Codec, progress: Progress | None
+    ) -> None:
+        machine.tame_allocator()
+        self.resources, self.folder, self.codec = resources, folder, codec
+        self.progress: Progress = progress or (lambda stage, done, total: None)
+        self.journal = Journal(folder / "journal")
+        self.projected_bytes = 0
+
+    def __enter__(self) -> Job:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            with suppress(OSError):  # The disk may be the failure.
+                self.journal.flush()
+
+    @contextmanager
+    def scan(self, name: str, source: Source, demand: Demand) -> Iterator[Scan]:
+        """A scan of `source` as it is stored. It may use the whole budget until it is closed."""
+        resources = self.resources.suited_to(source, demand, self.folder)
+        plan = resources.plan(source, demand)
+        self.projected_bytes = max(self.projected_bytes, plan.projected_bytes)
+        runner: Runner = resources.cluster or Threads(plan.workers)
+        folder = self.folder / name
+        with ExitStack() as stack:
+            if plan.projected_bytes > self.resources.budget / 2:
+                stack.callback(machine.release_freed_memory)
+            if plan.spool == "memory":
+                source = stack.enter_context(self._spool_to_memory(source, plan))
+            elif plan.spool == "disk":
+                scratch = folder
+                if not folder.is_local:  # A spool needs random access.
+                    scratch = Folder.at(stack.enter_context(TemporaryDirectory()))
+                source = stack.enter_context(self._spool_to_disk(source, plan, scratch, runner))
+            elif plan.cache_bytes:
+                source = stack.enter_context(Cached(source, plan.cache_bytes))
+            yield Scan(
+                source, plan, runner, folder, self.journal, self.codec, self.progress, None, name
+            )
+
+    @contextmanager
+    def levelled_scan(
+        self, name: str, source: Source, demand: Demand, value_range: levels.Range | None
+    ) -> Iterator[Scan]:
+        """A scan of `source` in levels. Without a range, it is the stated one or is sampled."""
+        with self.scan(name, source, demand) as scan:
+            value_range = value_range or levels.stated_range(source.header) or _sampled_range(scan)
+            levelled = levels.Levelled(scan.source, value_range)
+            yield replace(scan, source=levelled, value_range=value_range)
+
+    def derive(self, name: str, source: Source) -> Canvas:
+        """Store a source of labels that is computed from others, such as an overview."""
+        dtype = source.header.dtype
+        with self.scan(name, source, Demand(label_bytes=dtype.itemsize)) as scan:
+            return scan.write(name, _only_channel, dtype)
+
+    def _spool_to_memory(self, source: Source, plan: Plan) -> Source:
+        spool = MemorySpool(source)
+        _copy(source, spool, plan.spool_workers, self.progress)
+        return spool
+
+    def _spool_to_disk(self, source: Source, plan: Plan, folder: Folder, runner: Runner) -> Source:
+        os.makedirs(folder.path, exist_ok=True)
+        spool = DiskSpool(source.name, source.header, f"{folder.path}/spool")
+        stored = folder.load("spooled")
+        spool.reserve()
+        if stored is None or stored != spool.checksum():
+            if isinstance(runner, Cluster):
+                task = partial(_copy, source, spool, plan.spool_workers, lambda *_: None)
+                runner.run([task], lambda _: None)
+            else:
+                _copy(source, spool, plan.spool_workers, self.progress)
+            folder.save("spooled", spool.checksum())
+        return spool
+
+
+def _copy(source: Source, spool: MemorySpool | DiskSpool, workers: int, progress: Progress) -> None:
+    done, header = 0, source.header
+
+    def count(box: Box) -> None:
+        nonlocal done
+        done += box.area
+        progress("decoding", done, Box.of(header.shape).area)
+
+    def copy_chunk(box: Box) -> Box:
+        spool.write(box, source.read(box))
+        return box
+
+    if header.forward_only:
+        for box, patch in source.pieces():
+            spool.write(box, patch)
+            count(box)
+    else:
+        chunks = Grid(header.shape, header.chunks).boxes()
+        Threads(workers).run((partial(copy_chunk, box) for box in chunks), count)
+
+
+def _sampled_range(scan: Scan) -> levels.Range:
+    found: list[tuple[float, float]] = []
+    boxes = levels.sample_boxes(scan.header.shape)
+    scan.map("finding the range", _extremes, found.extend, boxes=boxes, run=levels.SAMPLE_WINDOWS)
+    least, most = np.array(found).T
+    black, white = levels.likely_range(scan.header.dtype, float(least.min()), float(most.max()))
+    return (white, black) if scan.header.min_is_white else (black, white)
+
+
+def _extremes(tiles: Iterable[Tile]) -> list[tuple[float, float]]:
+    return [levels.extremes(tile.pixels, tile.valid) for tile in tiles]
+
+
+def _only_channel(tile: Tile) -> np.ndarray:
+    return tile.pixels[..., 0]

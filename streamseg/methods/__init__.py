@@ -1,0 +1,1 @@
+"""The clustering methods. Kernels are imported only when a method runs."""

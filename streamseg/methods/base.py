@@ -1,0 +1,162 @@
+"""A `Method` learns a `Model`, and a model labels tiles. Neither opens a file."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamseg.engine.plan import Demand
+from streamseg.engine.scan import Images, Scan, Tile
+from streamseg.errors import InputError
+from streamseg.outputs.canvas import Canvas
+from streamseg.outputs.destination import Destination
+from streamseg.outputs.legend import Swatch
+from streamseg.parameters import Parameters
+from streamseg.sources import Header, Source
+
+MODEL_FORMAT = "streamseg-model"
+MODEL_VERSION = 1
+Level = Annotated[float, msgspec.Meta(ge=0, le=255)]
+
+
+class Stored(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A part of a model file. Its annotations are checked when the file is read."""
+
+
+class Class(Stored, frozen=True, kw_only=True):
+    """Classes with one label are merged, under the name and colour of the first."""
+
+    label: Annotated[int, msgspec.Meta(ge=0, le=65534)]
+    name: str
+    colour: Annotated[str, msgspec.Meta(pattern=r"^#[0-9a-fA-F]{6}$")]
+
+
+class PixelRange(Stored, frozen=True, kw_only=True):
+    """The stored values that became levels 0 and 255. It holds for images of this type."""
+
+    dtype: str
+    black: float
+    white: float
+
+    def __post_init__(self) -> None:
+        if not 0 < abs(self.white - self.black) < np.inf:
+            raise ValueError("`black` and `white` must be different numbers")
+
+
+class Outcome(NamedTuple):
+    model: Model
+    labels: Canvas
+    flags: tuple[str, ...] = ()  # what a person may want to look at, such as "negative"
+
+
+class Model(Stored, frozen=True, kw_only=True):
+    """What a method learned. It is immutable."""
+
+    method: Any  # the `Method`, with its parameters
+    channels: Annotated[int, msgspec.Meta(ge=1)]
+    range: PixelRange | None = None
+    classes: tuple[Class, ...]
+
+    @property
+    def halo(self) -> int:
+        return 0
+
+    @property
+    def dtype(self) -> np.dtype:
+        return label_dtype(max(entry.label for entry in self.classes) + 1)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The label of each entry of `classes`."""
+        return np.array([entry.label for entry in self.classes], self.dtype)
+
+    @property
+    def swatches(self) -> dict[int, Swatch]:
+        first = {entry.label: Swatch(entry.name, entry.colour) for entry in reversed(self.classes)}
+        return dict(sorted(first.items()))
+
+    def check(self, source: Source) -> None:
+        """Refuse an image that this model cannot label."""
+        if (found := source.header.channels) != self.channels:
+            raise InputError(
+                f"{source.name} has {found} channel{'s' * (found > 1)}, "
+                f"but the model was learned from {self.channels}"
+            )
+
+    def demand(self, header: Header) -> Demand:
+        raise NotImplementedError
+
+    def labeller(self) -> Callable[[Tile], np.ndarray]:
+        """A function that pickles, from a tile with its halo to the labels of its box."""
+        raise NotImplementedError
+
+    def assign(self, tile: Tile) -> np.ndarray:
+        return self.labeller()(tile)
+
+    def segment(self, scan: Scan) -> Outcome:
+        return Outcome(self, scan.write("labels", self.labeller(), self.dtype, self.halo))
+
+    def as_json(self) -> dict[str, Any]:
+        fields = msgspec.to_builtins(self)
+        head = {"format": MODEL_FORMAT, "version": MODEL_VERSION, "method": self.method.name}
+        return head | {"parameters": fields.pop("method")} | fields
+
+    def as_text(self) -> str:
+        return _readable(self.as_json()) + "\n"
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = True) -> None:
+        """Write readable JSON, which `load_model` reads."""
+        Destination(path, overwrite).write_text(self.as_text())
+
+
+@dataclasses.dataclass(frozen=True)
+class Method(Parameters, ABC):
+    """Frozen parameters, and how to learn with them."""
+
+    name: ClassVar[str]
+    model_type: ClassVar[type[Model]]
+    needs_same_channels: ClassVar[bool] = True  # in all the images of a collection
+
+    def check(self, source: Source) -> None:
+        """Refuse an image that this method cannot learn from."""
+
+    @abstractmethod
+    def demand(self, header: Header) -> Demand:
+        """What `fit` and `segment` need."""
+
+    @abstractmethod
+    def fit(self, images: Images, start: Any = None) -> Model:
+        """Learn from the images, continuing from the model `start` if there is one."""
+
+    def segment(self, scan: Scan) -> Outcome:
+        return self.fit(scan).segment(scan)
+
+
+def label_dtype(classes: int) -> np.dtype:
+    """The narrowest type that leaves its largest value for pixels in no class."""
+    return np.dtype(np.uint8 if classes <= 255 else np.uint16)
+
+
+def colour_of(levels: Sequence[float] | np.ndarray) -> str:
+    """A swatch for a pixel of any number of channels."""
+    rgb = levels[:3] if len(levels) >= 3 else [float(np.mean(levels))] * 3
+    return "#" + bytes(int(level + 0.5) for level in rgb).hex()
+
+
+def _readable(value: Any, indent: str = "") -> str:
+    """Indented JSON in which a row of numbers keeps to one line."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{json.dumps(k)}: {_readable(item, inner)}" for k, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list | tuple) and value and isinstance(value[0], dict | list | tuple):
+        lines = [inner + _readable(item, inner) for item in value]
+        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,66 @@
+"""Sums the frames of one tile."""
+
+import numpy as np
+
+from streamseg.jit import kernel
+
+
+@kernel
+def frame_means(
+    pixels: np.ndarray,
+    valid: np.ndarray,
+    place: tuple[int, int, int, int],
+    frame: int,
+    keys: np.ndarray,
+    cut: np.ndarray,
+) -> tuple[int, int]:
+    """List whole frames in `keys`, and the sums of the others in `cut`; see `FrameMeans`.
+
+    `place` is the tile's top and left, and the image's height and width. An empty `valid` means
+    that all pixels are. Returns the rows used in each list.
+    """
+    (rows, columns, channels), (top, left, height, width) = pixels.shape, place
+    lines = pixels.reshape(rows, columns * channels)
+    steps = 1 if pixels.itemsize == 1 else 257
+    sums, counts = np.empty(columns * channels, np.uint32), np.empty(columns, np.uint32)
+    whole_count = cut_count = 0
+    for frame_top in range(top - top % frame, top + rows, frame):
+        first_row, stop_row = max(frame_top - top, 0), min(frame_top + frame - top, rows)
+        sums.fill(0)
+        counts.fill(0 if valid.size else stop_row - first_row)
+        for row in range(first_row, stop_row):
+            line = lines[row]
+            if valid.size:
+                for at in range(len(line)):
+                    sums[at] += line[at] * valid[row, at // channels]
+                for column in range(columns):
+                    counts[column] += valid[row, column]
+            else:
+                for at in range(len(line)):
+                    sums[at] += line[at]
+
+        for frame_left in range(left - left % frame, left + columns, frame):
+            first, stop = max(frame_left - left, 0), min(frame_left + frame - left, columns)
+            seen, counted = (stop_row - first_row) * (stop - first), 0
+            for column in range(np.uint64(first), np.uint64(stop)):
+                counted += counts[column]
+            for channel in range(channels):
+                total = 0
+                for column in range(first, stop):
+                    total += sums[np.uint64(column * channels + channel)]
+                cut[cut_count, 4 + channel] = total
+            area = min(frame, height - frame_top) * min(frame, width - frame_left)
+            if seen < area:
+                cut[cut_count, 0], cut[cut_count, 1] = frame_top * width + frame_left, area
+                cut[cut_count, 2], cut[cut_count, 3] = seen, counted
+                cut_count += 1
+            elif counted:
+                brightness, divisor = 0, np.uint64(2 * counted * steps)
+                for channel in range(channels):
+                    mean = np.uint64(2 * cut[cut_count, 4 + channel] + counted * steps) // divisor
+                    keys[whole_count, 4 + channel] = mean
+                    brightness += np.int64(mean)
+                for byte in range(4):
+                    keys[whole_count, byte] = brightness >> 8 * (3 - byte)
+                whole_count += 1
+    return whole_count, cut_count

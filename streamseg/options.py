@@ -1,0 +1,88 @@
+"""The keyword arguments that the functions of the API share with the command line."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamseg.engine import machine
+from streamseg.engine.job import Resources
+from streamseg.engine.runners import connect
+from streamseg.engine.scan import Progress
+from streamseg.errors import UsageError
+from streamseg.parameters import Parameters, parameter
+
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running(Parameters):
+    """How any job runs. None of this can change a result."""
+
+    memory: str | int | None = parameter(
+        None,
+        "Most memory for the whole process  [default: 1GB, or a lower cgroup or Slurm limit]",
+        kind=str,
+        metavar="SIZE",
+    )
+    workers: int | None = parameter(
+        None, "Most threads to use  [default: the CPUs granted]", kind=int, least=1, most=4096
+    )
+    scheduler: str | None = parameter(
+        None, "Run on the Dask cluster at this address", kind=str, metavar="ADDRESS"
+    )
+    overwrite: bool = parameter(False, "Replace outputs that exist")
+    progress: Progress | None = None
+
+    @property
+    def budget(self) -> int:
+        from dask.utils import parse_bytes
+
+        if self.memory is None:
+            return machine.default_budget()
+        try:
+            return parse_bytes(self.memory)
+        except (ValueError, TypeError, AttributeError, OverflowError):
+            raise UsageError(f"memory must be a size such as 512MB, not {self.memory!r}") from None
+
+    @contextmanager
+    def resources(self) -> Iterator[Resources]:
+        budget, workers = self.budget, self.workers or machine.granted_cpus()
+        with connect(self.scheduler) as cluster:
+            yield Resources(budget, workers, cluster)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Running):
+    """Which picture of an input is meant, and how its values are read."""
+
+    page: int | None = parameter(None, "The page of a file of several, from 1", kind=int, least=1)
+    select: str | None = parameter(
+        None, "The array and plane of a Zarr store, such as 0,z=3", kind=str, metavar="CHOICE"
+    )
+    range: tuple[float, float] | None = parameter(
+        None, "The values of black and white  [default: found]", kind=tuple, metavar="LOW HIGH"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.range is not None:
+            try:
+                low, high = map(float, self.range)
+            except (TypeError, ValueError):
+                low = high = 0
+            if not 0 < high - low < math.inf:
+                raise UsageError(f"range must be a low and a higher number, not {self.range!r}")
+            object.__setattr__(self, "range", (low, high))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling(Reading):
+    """What `segment` and `layers` take."""
+
+    save_model: Location | None = parameter(None, "Also write the model as JSON", kind=Path)
+    command: str | None = None  # as typed, for the output's record

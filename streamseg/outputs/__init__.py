@@ -1,0 +1,1 @@
+"""Labels to files, through a resumable store of tiles."""

@@ -1,0 +1,122 @@
+"""A place for an output. It refuses what must not be replaced, and publishes atomically."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamseg.errors import OutputError, StreamsegError, UsageError
+from streamseg.outputs.folder import Folder
+
+
+@contextmanager
+def writing(location: str) -> Iterator[None]:
+    """Report a failure of the disk or the server as one line about `location`."""
+    try:
+        yield
+    except StreamsegError:
+        raise
+    except Exception as error:
+        remote = type(error).__module__.startswith(("botocore", "aiohttp"))
+        if not (isinstance(error, OSError) or remote):
+            raise
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise OutputError(f"{location}: cannot write: {cause}") from error
+
+
+class Destination:
+    def __init__(
+        self, location: str | os.PathLike[str], overwrite: bool, inputs: Iterable[object] = ()
+    ) -> None:
+        """`inputs` are what the job reads. Those that are paths or URLs are never written to."""
+        self.location = os.fspath(location).rstrip("/")
+        self.overwrite = overwrite
+        try:
+            self.place = Folder.at(self.location)
+        except (ImportError, ValueError) as error:
+            raise UsageError(f"{self.location}: {error}") from error
+        for other in inputs:
+            if isinstance(other, str | os.PathLike) and _overlap(self.location, os.fspath(other)):
+                raise UsageError(f"{self.location}: writing here would change {os.fspath(other)}")
+
+    def check(self) -> None:
+        """Refuse now, if publishing would be refused."""
+        files, path = self.place.files, self.place.path
+        with writing(self.location):
+            if not files.lexists(path):
+                return
+            if files.isdir(path) and not self._is_our_store():
+                raise UsageError(f"{self.location} is a folder that streamseg did not write")
+            if self.place.is_local and os.path.exists(path) and files.info(path)["type"] == "other":
+                raise UsageError(f"{self.location} is not an ordinary file")
+        if not self.overwrite:
+            raise UsageError(f"{self.location} exists: use --overwrite to replace it")
+
+    @contextmanager
+    def publishing(self, scratch: Folder | None = None) -> Iterator[Folder]:
+        """Yield a place to write to, which becomes the output if the block ends well.
+
+        `scratch` lies on the output's file system. Without it, the draft lies beside the output.
+        """
+        if not self.place.is_local:
+            # There is no rename. A store exists only while its root file does.
+            with writing(self.location):
+                (self.place / "zarr.json").remove()
+                self.place.remove()
+                yield self.place
+            return
+        beside = Folder.at(os.path.dirname(self.place.path))
+        draft = scratch / "draft" if scratch else beside / f".streamseg-{uuid.uuid4().hex}"
+        with writing(self.location):
+            try:
+                draft.remove()
+                os.makedirs(os.path.dirname(draft.path), exist_ok=True)
+                yield draft
+                _flush(draft.path)
+                self.check()
+                self._replace_with(draft)
+            finally:
+                draft.remove()
+
+    def write_text(self, text: str) -> None:
+        with self.publishing() as draft:
+            draft.files.pipe_file(draft.path, text.encode())
+
+    def _replace_with(self, draft: Folder) -> None:
+        old = Folder.at(f"{draft.path}-replaced")
+        if os.path.lexists(self.place.path) and os.path.isdir(draft.path):
+            old.remove()
+            os.rename(self.place.path, old.path)  # A folder cannot be renamed over another.
+        os.replace(draft.path, self.place.path)
+        old.remove()
+
+    def _is_our_store(self) -> bool:
+        try:
+            attributes = json.loads(self.place.read("zarr.json"))["attributes"]
+            strangers = [n for n in self.place.names() if n != "zarr.json" and not n.isdigit()]
+            return "streamseg" in attributes and not strangers
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
+
+
+def _overlap(output: str, other: str) -> bool:
+    """Whether the two are one file, or one lies inside the other."""
+    if "://" in output or "://" in other:
+        first, second = Path(output), Path(other)
+    elif os.path.exists(output) and os.path.exists(other) and os.path.samefile(output, other):
+        return True
+    else:
+        first, second = Path(os.path.realpath(output)), Path(os.path.realpath(other))
+    return first.is_relative_to(second) or second.is_relative_to(first)
+
+
+def _flush(path: str) -> None:
+    """Put the content on the disk before its name, so that a power cut leaves no hollow output."""
+    inside = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    for name in inside or [path]:
+        with open(name, "r+b") as file:
+            os.fsync(file.fileno())

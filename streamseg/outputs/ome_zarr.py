@@ -1,0 +1,65 @@
+"""An OME-Zarr 0.5 label image, copied from stored tiles."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from streamseg.outputs.canvas import Canvas
+from streamseg.outputs.folder import Folder
+from streamseg.outputs.legend import Legend
+from streamseg.outputs.overviews import FACTOR
+
+
+def write(levels: Sequence[Canvas], legend: Legend, target: Folder) -> None:
+    for depth, level in enumerate(levels):
+        for number, content in enumerate(level.encoded_tiles()):
+            row, column = divmod(number, level.grid.columns)
+            target.write(f"{depth}/c/{row}/{column}", content)
+        _write_node(target / str(depth), "array", _array(level))
+    # Last: where there is no rename, this file is what makes the store exist.
+    attributes = {"ome": _ome(len(levels), legend), "streamseg": legend.record}
+    _write_node(target, "group", {"attributes": attributes})
+
+
+def _write_node(folder: Folder, kind: str, fields: dict[str, Any]) -> None:
+    node = {"zarr_format": 3, "node_type": kind, **fields}
+    folder.write("zarr.json", json.dumps(node, indent=2).encode())
+
+
+def _array(level: Canvas) -> dict[str, Any]:
+    return {
+        "shape": level.grid.image,
+        "data_type": level.header.dtype.name,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": level.grid.cell}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
+        "fill_value": 0,
+        "codecs": [
+            {"name": "bytes", "configuration": {"endian": "little"}},
+            {"name": "zstd", "configuration": {"level": 1, "checksum": True}},
+        ],
+        "dimension_names": ["y", "x"],
+        "attributes": {},
+    }
+
+
+def _ome(depths: int, legend: Legend) -> dict[str, Any]:
+    datasets = [
+        {
+            "path": str(depth),
+            "coordinateTransformations": [{"type": "scale", "scale": [float(FACTOR**depth)] * 2}],
+        }
+        for depth in range(depths)
+    ]
+    axes = [{"name": name, "type": "space"} for name in "yx"]
+    classes = legend.classes.items()
+    described = {
+        "colors": [{"label-value": label, "rgba": [*swatch.rgb, 255]} for label, swatch in classes],
+        "properties": [{"label-value": label, "name": swatch.name} for label, swatch in classes],
+    }
+    return {
+        "version": "0.5",
+        "multiscales": [{"name": "labels", "axes": axes, "datasets": datasets, "type": "nearest"}],
+        "image-label": described if classes else {},
+    }

@@ -1,0 +1,70 @@
+"""Finds the images in a folder, and the pages in a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from streamseg.errors import InputError
+from streamseg.outputs.workspace import SUFFIX
+from streamseg.sources import Source, count_pages, is_image, open_source
+
+OUTPUT_MARK = ".streamseg"  # in every folder of results, so that none is taken for scans
+
+
+class Page(NamedTuple):
+    image: Any  # a path, a URL or an array
+    number: int | None = None  # from 1, where a file has several
+
+    def open(self, select: str | None) -> Source:
+        return open_source(self.image, page=self.number, select=select)
+
+
+def is_path(image: Any) -> bool:
+    return isinstance(image, str | os.PathLike)
+
+
+def is_folder_of_images(image: Any) -> bool:
+    return is_path(image) and os.path.isdir(image) and not is_image(image)
+
+
+def pages_of(image: Any, page: int | None, select: str | None) -> list[Page]:
+    """Every page, unless the user has picked one."""
+    count = count_pages(image) if is_path(image) and not (page or select) else 1
+    return (
+        [Page(image, number + 1) for number in range(count)] if count > 1 else [Page(image, page)]
+    )
+
+
+def walk(
+    root: str, unreadable: Callable[[str, InputError], None]
+) -> Iterator[tuple[str, list[str]]]:
+    """Each folder below `root`, relative to it, with the names of its images, all sorted.
+
+    Hidden entries, scratch and folders of results are passed over. Links are followed, once.
+    """
+    seen = {os.path.realpath(root)}
+    waiting = [""]
+    while waiting:
+        folder = waiting.pop()
+        try:
+            with os.scandir(path := os.path.join(root, folder)) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            unreadable(folder, InputError(f"{path}: {error.strerror}"))
+            continue
+        if folder and any(entry.name == OUTPUT_MARK for entry in entries):
+            continue
+        images, below = [], []
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name.endswith(SUFFIX):
+                continue
+            is_special = not (entry.is_file() or entry.is_dir()) and os.path.exists(entry.path)
+            if not is_special and is_image(entry.path):
+                images.append(entry.name)
+            elif entry.is_dir() and (real := os.path.realpath(entry.path)) not in seen:
+                seen.add(real)
+                below.append(os.path.join(folder, entry.name))
+        yield folder, images
+        waiting += reversed(below)

@@ -1,0 +1,191 @@
+"""One image's way from its source, through a method, to a published output."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamseg.engine import machine
+from streamseg.engine.job import Job, Resources
+from streamseg.engine.levels import Range, stated_range
+from streamseg.engine.scan import Scan
+from streamseg.errors import UsageError
+from streamseg.methods.base import Method, Model, Outcome, PixelRange
+from streamseg.options import Labelling, Location, Reading
+from streamseg.outputs.canvas import Canvas
+from streamseg.outputs.codecs import DEFLATE
+from streamseg.outputs.destination import Destination, writing
+from streamseg.outputs.folder import Folder
+from streamseg.outputs.formats import Format, format_of
+from streamseg.outputs.legend import Legend
+from streamseg.outputs.overviews import Reduced, needs_overview
+from streamseg.outputs.workspace import Workspace
+from streamseg.result import ClassShare, Labels, Result
+from streamseg.sources import Header, Source, open_source
+from streamseg.version import __version__
+
+
+class Finished(NamedTuple):
+    """A labelled image, before its scratch is removed."""
+
+    job: Job
+    source: Source
+    value_range: Range | None
+    outcome: Outcome
+
+
+class Companion(NamedTuple):
+    """A further file of a run, such as its model. It is checked before the work starts."""
+
+    destination: Destination
+    write: Callable[[Finished, Destination], None]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    method: Method | Model
+    options: Labelling
+    resources: Resources
+
+    def run(
+        self, image: Any, output: Location | None, companions: Sequence[Companion] = ()
+    ) -> Result:
+        started, options = time.perf_counter(), self.options
+        if options.save_model:
+            model_file = Destination(options.save_model, options.overwrite, [image])
+            companions = [*companions, Companion(model_file, _save_model)]
+        _refuse_clashes([output, *(companion.destination.location for companion in companions)])
+        with open_source(image, page=options.page, select=options.select) as source:
+            self.method.check(source)
+            demand = self.method.demand(source.header)
+            self.resources.suited_to(source, demand).plan(source, demand)  # Refuses at once.
+            if output is None:
+                return self._to_scratch(source, companions, started)
+            destination = Destination(output, options.overwrite, [image])
+            return self._to_file(source, destination, companions, started)
+
+    def _to_scratch(
+        self, source: Source, companions: Sequence[Companion], started: float
+    ) -> Result:
+        for companion in companions:
+            companion.destination.check()
+        scratch = TemporaryDirectory(prefix="streamseg-")
+        # A cluster's workers could not reach this machine's temporary folder.
+        resources = self.resources.locally() if self.resources.cluster else self.resources
+        with writing(scratch.name):
+            job = Job(resources, Folder.at(scratch.name), DEFLATE, self.options.progress)
+            finished = self._label(job, source)
+            _write_all(companions, finished)
+        canvas = finished.outcome.labels
+        labels = Labels(
+            partial(open_source, canvas), canvas.grid.image, canvas.header.dtype, scratch
+        )
+        return _result(finished, labels, None, started)
+
+    def _to_file(
+        self, source: Source, output: Destination, companions: Sequence[Companion], started: float
+    ) -> Result:
+        form = format_of(output.location)
+        others = [companion.destination for companion in companions]
+        with (
+            Workspace(output, self._describe(source), others) as workspace,
+            Job(self.resources, workspace.folder, form.codec, self.options.progress) as job,
+        ):
+            finished = self._label(job, source)
+            canvas, model = finished.outcome.labels, finished.outcome.model
+            location = output.place.path if output.place.is_local else output.location
+            reopen = partial(open_source, location, raw=True)
+            labels = Labels(reopen, canvas.grid.image, canvas.header.dtype)
+            levels = pyramid(job, canvas, form)
+            run = _result(finished, labels, output.location, started).as_json()
+            record: dict[str, Any] = {"version": __version__, "model": model.as_json(), "run": run}
+            record["command"] = self.options.command
+            legend = Legend(model.swatches, record, source.header.metadata)
+            with workspace.publishing(partial(_write_all, companions, finished)) as draft:
+                form.write(levels, legend, draft)
+        return _result(finished, labels, output.location, started)
+
+    def _label(self, job: Job, source: Source) -> Finished:
+        demand = self.method.demand(source.header)
+        value_range = chosen_range(self.options, self.method, source.header)
+        with job.levelled_scan("image", source, demand, value_range) as scan:
+            outcome = self.method.segment(scan)
+        if isinstance(self.method, Method):
+            found = recorded_range(source.header, scan)
+            outcome = outcome._replace(model=msgspec.structs.replace(outcome.model, range=found))
+        return Finished(job, source, scan.value_range, outcome)
+
+    def settings(self) -> str:
+        """All that decides the labels, beside the pixels."""
+        return f"{__version__} {self.method!r} {self.options.range} {self.options.select}"
+
+    def _describe(self, source: Source) -> str | None:
+        identity = source.identity()
+        return identity and f"{identity} {self.settings()}"
+
+
+def chosen_range(options: Reading, method: Method | Model | None, header: Header) -> Range | None:
+    """The user's range, else the model's where it is for this type of pixel."""
+    if options.range:
+        return options.range[::-1] if header.min_is_white else options.range
+    recorded = method.range if isinstance(method, Model) else None
+    if recorded is None or recorded.dtype != header.dtype.name:
+        return None
+    low, high = sorted((recorded.black, recorded.white))
+    stated = stated_range(header)
+    return (high, low) if header.min_is_white or (stated and stated[0] > stated[1]) else (low, high)
+
+
+def recorded_range(header: Header, scan: Scan) -> PixelRange:
+    assert scan.value_range
+    black, white = map(float, scan.value_range)
+    return PixelRange(dtype=header.dtype.name, black=black, white=white)
+
+
+def pyramid(job: Job, canvas: Canvas, form: Format) -> list[Canvas]:
+    """A label image, followed by the overviews that its size and format call for."""
+    levels = [canvas]
+    while form.has_overviews and needs_overview(levels):
+        levels.append(job.derive(f"overview {len(levels)}", Reduced(levels[-1])))
+    return levels
+
+
+def _result(finished: Finished, labels: Labels, output: str | None, started: float) -> Result:
+    model, canvas, flags = finished.outcome
+    classes = tuple(
+        ClassShare(label, *swatch, canvas.counts[label], canvas.counts[label] / labels.size)
+        for label, swatch in model.swatches.items()
+    )
+    return Result(
+        labels=labels,
+        model=model,
+        classes=classes,
+        input=finished.source.name,
+        output=output,
+        seconds=time.perf_counter() - started,
+        planned_memory=finished.job.projected_bytes,
+        peak_memory=machine.peak_memory(),
+        flags=flags,
+    )
+
+
+def _refuse_clashes(locations: Sequence[Location | None]) -> None:
+    paths = [os.path.realpath(location) for location in locations if location is not None]
+    if len(set(paths)) < len(paths):
+        raise UsageError(f"{max(paths, key=paths.count)} is named for two outputs")
+
+
+def _write_all(companions: Sequence[Companion], finished: Finished) -> None:
+    for destination, write in companions:
+        write(finished, destination)
+
+
+def _save_model(finished: Finished, destination: Destination) -> None:
+    destination.write_text(finished.outcome.model.as_text())
