@@ -12,7 +12,8 @@ from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Images
 from streamseg.errors import InputError
 from streamseg.methods.base import Method, Model
-from streamseg.methods.centres import CentreModel, dark_to_light, iterate, labelling_demand
+from streamseg.methods.by_colour import labelling_demand
+from streamseg.methods.centres import CentreModel, dark_to_light, iterate
 from streamseg.methods.colours import counting_demand
 from streamseg.methods.points import survey
 from streamseg.methods.seeds import seeding_demand
