@@ -1,7 +1,8 @@
 """Segment images far larger than memory, and split scans into paper and inks."""
 
-from streamseg.api import fit, info, segment
+from streamseg.api import fit, info, layers, segment
 from streamseg.catalogue import load_model
+from streamseg.documents.layers import Layers
 from streamseg.errors import BudgetError, InputError, OutputError, StreamsegError, UsageError
 from streamseg.methods.akm import AKM
 from streamseg.methods.base import Model
@@ -14,6 +15,7 @@ __all__ = [
     "IC",
     "BudgetError",
     "InputError",
+    "Layers",
     "Model",
     "OutputError",
     "Result",
@@ -22,6 +24,7 @@ __all__ = [
     "__version__",
     "fit",
     "info",
+    "layers",
     "load_model",
     "segment",
 ]

@@ -6,13 +6,17 @@ import dataclasses
 import os
 from typing import Any
 
+import msgspec
+
 from streamseg.collection import learn
+from streamseg.documents.layers import Layers, LayersModel
 from streamseg.errors import UsageError
+from streamseg.masking import mask_companions
 from streamseg.methods.base import Method, Model
 from streamseg.methods.ic import IC
-from streamseg.options import Labelling, Location, Reading
+from streamseg.options import Labelling, Layering, Location, Reading
 from streamseg.pages import is_path
-from streamseg.pipeline import Pipeline
+from streamseg.pipeline import Pipeline, demand_of
 from streamseg.result import Result
 from streamseg.sources import count_pages, open_source
 
@@ -30,6 +34,26 @@ def segment(
     settings = Labelling(**options)
     with settings.resources() as resources:
         return Pipeline(checked(method), settings, resources).run(image, output)
+
+
+def layers(
+    image: Any,
+    output: Location | None = None,
+    method: Method | Model | None = None,
+    *,
+    polarity: str | None = None,
+    **options: Any,
+) -> Result:
+    """Split a scanned document into 0 for paper, 1 and up for inks, and 255 outside the page.
+
+    `image` and `output` are as for `segment`. With a model as `method`, inks take its classes.
+    `polarity` is "positive" or "negative", to overrule what the page looks like.
+    `options` are those of `streamseg.options.Layering`, such as `mask="ink.tif"`.
+    """
+    settings, chosen = Layering(**options), checked_layers(method, polarity)
+    companions = mask_companions(settings, chosen, image, output)
+    with settings.resources() as resources:
+        return Pipeline(chosen, settings, resources).run(image, output, companions)
 
 
 def fit(
@@ -61,7 +85,7 @@ def info(image: Any, method: Method | Model | None = None, **options: Any) -> di
         settings.resources() as resources,
     ):
         header = source.header
-        demand = method.demand(header)
+        demand = demand_of(settings, method, header)
         plan = resources.suited_to(source, demand).plan(source, demand)
         return {
             "input": source.name,
@@ -84,3 +108,18 @@ def checked(method: Method | Model | None) -> Method | Model:
     if not isinstance(method, Method | Model | None):
         raise UsageError(f"method must be a method such as IC(), or a model, not {method!r}")
     return method or IC()
+
+
+def checked_layers(method: Method | Model | None, polarity: str | None) -> Method | Model:
+    method = checked(method or Layers())
+    if not isinstance(method, Layers | LayersModel):
+        name = method.method.name if isinstance(method, Model) else method.name
+        raise UsageError(f"layers needs a model of layers, not of {name}")
+    if polarity is None:
+        return method
+    overruled = Layers(polarity)
+    return (
+        msgspec.structs.replace(method, method=overruled)
+        if isinstance(method, Model)
+        else overruled
+    )

@@ -10,13 +10,14 @@ from typing import Any
 
 import msgspec
 
+from streamseg.documents.layers import Layers
 from streamseg.errors import InputError
 from streamseg.methods.akm import AKM
 from streamseg.methods.base import MODEL_FORMAT, MODEL_VERSION, Method, Model
 from streamseg.methods.ic import IC
 
 CLUSTERING: tuple[type[Method], ...] = (IC, AKM)  # for `segment`; the first is its default
-METHODS: dict[str, type[Method]] = {method.name: method for method in CLUSTERING}
+METHODS: dict[str, type[Method]] = {method.name: method for method in (*CLUSTERING, Layers)}
 MOST_MODEL_BYTES = 64 << 20
 
 

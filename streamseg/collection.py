@@ -24,7 +24,7 @@ from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
 from streamseg.outputs.workspace import Workspace, digest
 from streamseg.pages import Page, is_folder_of_images, pages_of, walk
-from streamseg.pipeline import chosen_range, recorded_range
+from streamseg.pipeline import chosen_range, demand_of, flattens, lit, recorded_range
 from streamseg.sources import Header
 from streamseg.version import __version__
 
@@ -76,7 +76,8 @@ class Collection:
                 demand = self._demand(source.header)
                 with self.job.levelled_scan(f"image {number}", source, demand, value_range) as scan:
                     scan = replace(scan, progress=self._progress_of(name, number))
-                    totals = step(scan, state.totals if number else None)
+                    even = lit(self._options, self._start, scan)
+                    totals = step(even, state.totals if number else None)
                 self._note_range(recorded_range(source.header, scan))
             state = Entry("", number + 1, totals)
             journal.save(key, state)
@@ -96,7 +97,8 @@ class Collection:
             self.job.folder.save("ranges", [msgspec.structs.astuple(r) for r in self.ranges])
 
     def _demand(self, header: Header) -> Demand:
-        return collection_demand(self.method.demand(header), self.granted_bytes)
+        demand = demand_of(self._options, self._start, header, learning=True)
+        return collection_demand(demand, self.granted_bytes)
 
     def _progress_of(self, stage: str, number: int) -> Callable[[str, int, int], None]:
         def report(_: str, done: int, total: int) -> None:
@@ -124,7 +126,7 @@ def learn(
             folder = Folder.at(stack.enter_context(TemporaryDirectory(prefix="streamseg-")))
             stack.enter_context(writing(folder.path))
         else:
-            settings = f"{__version__} {start!r} {options.range} {options.select}"
+            settings = f"{__version__} {start!r} {options.range} {options.select} {options.flatten}"
             described = collection.identity and f"{collection.identity} {settings}"
             destination = Destination(output, options.overwrite, files)
             workspace = stack.enter_context(Workspace(destination, described))
@@ -137,7 +139,7 @@ def learn(
         model = collection.method.fit(collection, start if isinstance(start, Model) else None)
         # Images that differ in their ranges each keep their own when they are labelled.
         shared = collection.ranges.pop() if len(collection.ranges) == 1 else None
-        model = msgspec.structs.replace(model, range=shared)
+        model = msgspec.structs.replace(model, range=shared, flatten=flattens(options, start))
         if output is not None:
             with workspace.publishing() as draft:
                 draft.files.pipe_file(draft.path, model.as_text().encode())

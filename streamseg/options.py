@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +67,7 @@ class Reading(Running):
     range: tuple[float, float] | None = parameter(
         None, "The values of black and white  [default: found]", kind=tuple, metavar="LOW HIGH"
     )
+    flatten: bool = parameter(False, "Even out the lighting of a scanned document first")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,3 +87,24 @@ class Labelling(Reading):
 
     save_model: Location | None = parameter(None, "Also write the model as JSON", kind=Path)
     command: str | None = None  # as typed, for the output's record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layering(Labelling):
+    """What `layers` takes."""
+
+    mask: Location | None = parameter(
+        None,
+        "Also write the ink as a 1-bit .tif or .png; with {ink} in the name, one for each ink",
+        kind=Path,
+    )
+    mask_inks: str | Sequence[str | int] | None = parameter(
+        None, "The inks to mask, such as black,3  [default: all]", kind=str, metavar="INKS"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mask_inks and self.mask is None:
+            raise UsageError("mask_inks needs a mask to be written")
+        if self.flatten:
+            raise UsageError("flatten does not apply to layers, which always evens out the light")

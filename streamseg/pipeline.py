@@ -15,6 +15,7 @@ import msgspec
 from streamseg.engine import machine
 from streamseg.engine.job import Job, Resources
 from streamseg.engine.levels import Range, stated_range
+from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Scan
 from streamseg.errors import UsageError
 from streamseg.methods.base import Method, Model, Outcome, PixelRange
@@ -64,7 +65,7 @@ class Pipeline:
         _refuse_clashes([output, *(companion.destination.location for companion in companions)])
         with open_source(image, page=options.page, select=options.select) as source:
             self.method.check(source)
-            demand = self.method.demand(source.header)
+            demand = demand_of(self.options, self.method, source.header)
             self.resources.suited_to(source, demand).plan(source, demand)  # Refuses at once.
             if output is None:
                 return self._to_scratch(source, companions, started)
@@ -113,18 +114,22 @@ class Pipeline:
         return _result(finished, labels, output.location, started)
 
     def _label(self, job: Job, source: Source) -> Finished:
-        demand = self.method.demand(source.header)
+        demand = demand_of(self.options, self.method, source.header)
         value_range = chosen_range(self.options, self.method, source.header)
         with job.levelled_scan("image", source, demand, value_range) as scan:
-            outcome = self.method.segment(scan)
+            outcome = self.method.segment(lit(self.options, self.method, scan))
         if isinstance(self.method, Method):
             found = recorded_range(source.header, scan)
-            outcome = outcome._replace(model=msgspec.structs.replace(outcome.model, range=found))
+            model = msgspec.structs.replace(
+                outcome.model, range=found, flatten=self.options.flatten
+            )
+            outcome = outcome._replace(model=model)
         return Finished(job, source, scan.value_range, outcome)
 
     def settings(self) -> str:
         """All that decides the labels, beside the pixels."""
-        return f"{__version__} {self.method!r} {self.options.range} {self.options.select}"
+        options = self.options
+        return f"{__version__} {self.method!r} {options.range} {options.select} {options.flatten}"
 
     def _describe(self, source: Source) -> str | None:
         identity = source.identity()
@@ -141,6 +146,31 @@ def chosen_range(options: Reading, method: Method | Model | None, header: Header
     low, high = sorted((recorded.black, recorded.white))
     stated = stated_range(header)
     return (high, low) if header.min_is_white or (stated and stated[0] > stated[1]) else (low, high)
+
+
+def flattens(options: Reading, method: Method | Model) -> bool:
+    return options.flatten or (isinstance(method, Model) and method.flatten)
+
+
+def demand_of(
+    options: Reading, method: Method | Model, header: Header, learning: bool = False
+) -> Demand:
+    """What labelling needs, or with `learning` what a fit needs, flattening included."""
+    demand = (method.method if learning and isinstance(method, Model) else method).demand(header)
+    if not flattens(options, method):
+        return demand
+    from streamseg.documents import flattened
+
+    return flattened.demand(header, demand)
+
+
+def lit(options: Reading, method: Method | Model, scan: Scan) -> Scan:
+    """The scan under even light, if the user or the model asks for that."""
+    if not flattens(options, method):
+        return scan
+    from streamseg.documents.flattened import flattened
+
+    return flattened(scan)
 
 
 def recorded_range(header: Header, scan: Scan) -> PixelRange:

@@ -10,6 +10,7 @@ import click
 
 from streamseg.cli.fit import fit
 from streamseg.cli.info import info
+from streamseg.cli.layers import layers
 from streamseg.cli.segment import segment
 from streamseg.cli.terminal import complain
 from streamseg.errors import StreamsegError, UsageError
@@ -22,7 +23,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (fit, info, segment):
+for verb in (fit, info, layers, segment):
     streamseg.add_command(verb)
 
 

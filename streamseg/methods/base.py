@@ -62,6 +62,7 @@ class Model(Stored, frozen=True, kw_only=True):
     method: Any  # the `Method`, with its parameters
     channels: Annotated[int, msgspec.Meta(ge=1)]
     range: PixelRange | None = None
+    flatten: bool = False  # whether it was learned under even light, and so needs that
     classes: tuple[Class, ...]
 
     @property

@@ -1,0 +1,1 @@
+"""Scanned documents: the paper, the strokes on it, and their inks."""

@@ -1,0 +1,136 @@
+"""One tile's way from pixels to layers: flatten, find the strokes, tell the inks apart."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamseg.documents import strokes
+from streamseg.documents.flatten import WHITE, multiply
+from streamseg.documents.hues import BINS
+from streamseg.documents.morphology import dilated
+from streamseg.documents.page import SCALES, Page
+from streamseg.documents.palette import Palette
+from streamseg.documents.paper import BED, PAGE
+from streamseg.documents.planes import planes_of
+from streamseg.documents.strokes import BLOCK, REACH, SPARE
+from streamseg.engine.plan import Demand
+from streamseg.engine.scan import Tile
+from streamseg.geometry import Box, round_up
+from streamseg.jit import kernel
+
+PAPER, OUTSIDE = 0, 255
+ALIGNMENT = BLOCK * SCALES[-1]  # Tiles start on multiples of this.
+DEMAND = Demand(halo=REACH * SCALES[-1], pixel_bytes=10)  # The scale is not known beforehand.
+RIM_PAPER = int(0.7 * WHITE), int(1.08 * WHITE)  # At a page's edge, anything else is outside.
+
+
+def halo_of(page: Page) -> int:
+    return REACH * page.scale
+
+
+def label(page: Page, palette: Palette, tile: Tile) -> np.ndarray:
+    flat = planes_of(tile.pixels, page.negative)
+    multiply(flat, tile.outer, page.gains, page.side)
+    if tile.valid is not None:
+        flat[:, ~tile.valid] = WHITE
+    if palette.classes.any():
+        labels = _inks(page, palette, _shrunk(_padded(flat, tile, page), page.scale))
+        labels = labels[Box.of(tile.box.shape).slices]
+    else:
+        labels = np.full(tile.box.shape, PAPER, np.uint8)
+    _mark_bed(labels, flat[len(flat) // 2][tile.core], tile.box, page)
+    if tile.valid is not None:
+        labels[~tile.valid[tile.core]] = OUTSIDE
+    return labels
+
+
+def _padded(flat: np.ndarray, tile: Tile, page: Page) -> np.ndarray:
+    """Whole blocks with a whole halo: beyond the image lies its mirror image."""
+    halo, mirrored, repeated = halo_of(page), [(0, 0)], [(0, 0)]
+    for core, held in zip(tile.core, tile.outer.shape, strict=True):
+        missing = round_up(core.stop - core.start, BLOCK * page.scale) + core.start + halo - held
+        mirrored.append((halo - core.start, min(missing, halo)))
+        repeated.append((0, max(missing - halo, 0)))  # A narrow tile has no more to mirror.
+    if np.any(mirrored):
+        flat = np.pad(flat, mirrored, "symmetric")
+    return np.pad(flat, repeated, "edge") if np.any(repeated) else flat
+
+
+def _shrunk(flat: np.ndarray, scale: int) -> np.ndarray:
+    if scale == 1:
+        return flat
+    rows = sum(flat[:, k::scale].astype(np.uint16) for k in range(scale))
+    sums = sum(np.asarray(rows)[..., k::scale] for k in range(scale))
+    return np.asarray((sums + scale**2 // 2) // scale**2, np.uint8)
+
+
+def _inks(page: Page, palette: Palette, flat: np.ndarray) -> np.ndarray:
+    scale = page.scale
+    odds = strokes.evidence(flat, page.style)
+    ink, inner = odds > 0, np.s_[SPARE:-SPARE, SPARE:-SPARE]
+    labels = (ink if scale == 1 else dilated(ink, 1))[inner].astype(np.uint8)
+    if palette.classes.size == 1:
+        labels *= palette.classes[0, 0]
+    else:
+        _tell_apart(flat, ink.view(np.uint8), *palette, labels)
+    if scale == 1:
+        return labels
+    # The odds are interpolated, so that outlines keep the full resolution.
+    labels = labels.repeat(scale, 1).repeat(scale, 0)
+    fine, margin = np.ones((1, *labels.shape), np.uint8), SPARE * scale
+    box = Box(margin, margin, margin + labels.shape[0], margin + labels.shape[1])
+    multiply(fine, box, odds[None] + np.float32(128), scale)
+    return labels * (fine[0] > 128)
+
+
+def _mark_bed(labels: np.ndarray, brightness: np.ndarray, box: Box, page: Page) -> None:
+    rows = np.arange(box.top, box.bottom) // page.side
+    columns = np.arange(box.left, box.right) // page.side
+    zones = page.zones[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    if (zones != PAGE).any():
+        zones = zones.take(columns - columns[0], 1)[rows - rows[0]]
+        not_paper = (labels != PAPER) | (brightness < RIM_PAPER[0]) | (brightness > RIM_PAPER[1])
+        labels |= (zones + not_paper >= BED) * np.uint8(OUTSIDE)
+
+
+@kernel
+def _tell_apart(
+    flat: np.ndarray,
+    ink: np.ndarray,
+    classes: np.ndarray,
+    taps: tuple[int, int, int],
+    labels: np.ndarray,
+) -> None:
+    """Replace each 1 in `labels` by the class of the hue of the ink around it."""
+    width, left = ink.shape[1], REACH - SPARE
+    own, near, far = np.float32(taps[0]), np.float32(taps[1]), np.float32(taps[2])
+    darkness = np.empty((3, 5, width), np.float32)  # of the ink in the last five rows
+    column = np.empty(width, np.float32)
+    sums, bins = np.empty((3, labels.shape[1]), np.float32), np.empty(labels.shape[1], np.uint16)
+    half, last, table = np.float32(BINS / 2), np.float32(BINS - 1), classes.reshape(-1)
+    for y in range(ink.shape[0]):
+        for channel in range(3):
+            pixels, inked = flat[channel % len(flat), y + left, left:], ink[y]
+            line = darkness[channel, y % 5]
+            for x in range(width):
+                line[x] = (np.float32(WHITE) - np.float32(pixels[x])) * np.float32(inked[x])
+        if y < 2 * SPARE:
+            continue
+        for channel in range(3):
+            rows, total = darkness[channel], sums[channel]
+            a, b, c = rows[(y - 4) % 5], rows[(y - 3) % 5], rows[(y - 2) % 5]
+            d, e = rows[(y - 1) % 5], rows[y % 5]
+            for x in range(width):
+                column[x] = own * c[x] + near * (b[x] + d[x]) + far * (a[x] + e[x])
+            for x in range(total.size):
+                beside, beyond = column[x + 1] + column[x + 3], column[x] + column[x + 4]
+                total[x] = own * column[x + 2] + near * beside + far * beyond
+        red, green, blue, out = sums[0], sums[1], sums[2], labels[y - 2 * SPARE]
+        for x in range(out.size):
+            unit = half / max(red[x] + green[x] + blue[x], np.float32(1))
+            across = half + unit * (red[x] - blue[x])
+            up = half + unit * (green[x] + green[x] - red[x] - blue[x]) * np.float32(3**-0.5)
+            across, up = min(max(across, np.float32(0)), last), min(max(up, np.float32(0)), last)
+            bins[x] = np.int32(across) * BINS + np.int32(up)
+        for x in range(out.size):
+            out[x] *= table[bins[x]]

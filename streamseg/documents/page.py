@@ -1,0 +1,72 @@
+"""All that is particular to one page: its polarity, its paper, and the strength of its marks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.documents.flatten import WHITE
+from streamseg.documents.morphology import dilated, eroded
+from streamseg.documents.paper import PAGE, find_paper, grey, is_negative
+from streamseg.documents.strokes import Style
+from streamseg.documents.survey import Cells
+
+FAINTEST_PAGE = 0.2  # A page's contrast is taken as at least this, so that grain is not magnified.
+FAINTEST_STEP = 0.05
+SCALES = (1, 2, 4)
+USUAL_EDGE = 2.0
+WIDEST_EDGE = 3.6  # in steps of a probe; a page with softer edges is judged at a smaller size
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    negative: bool
+    side: int  # of a cell, in pixels
+    gains: np.ndarray  # 3 × rows × columns: what makes the paper WHITE, once it is a positive
+    zones: np.ndarray  # rows × columns
+    paper: np.ndarray  # its usual RGB
+    scale: int  # how many pixels are averaged, each way, before strokes are found
+    style: Style
+
+
+class Marks(NamedTuple):
+    """The probes that hold the core of something darker than paper, which may not be ink."""
+
+    corners: np.ndarray  # n × 2, in pixels
+    darkness: np.ndarray  # n × 3, of the darker part of the probe
+    depth: np.ndarray  # the darkness of the core, in grey
+    step: np.ndarray
+
+
+def describe(words: np.ndarray, side: int, negative: bool | None = None) -> tuple[Page, Marks]:
+    """The page that a survey shows. Its polarity is recognised unless it is given."""
+    if negative is None:
+        negative = is_negative(Cells.of(words, negative=False))
+    cells = Cells.of(words, negative)
+    paper, hidden, zones = find_paper(cells, side)
+    paper = np.maximum(paper, 16)
+    inside = cells.probed & (dilated(zones, 1) == PAGE)
+    level = grey(paper)
+    depth, step = 1 - cells.low / level, cells.step / level
+    grain = float(np.quantile(step[inside], 0.2)) if inside.any() else 0.0
+    floor = FAINTEST_STEP + 2 * min(grain, 0.06)
+    marked = inside & (step > floor) & (depth > floor)
+    contrast, edge = FAINTEST_PAGE, USUAL_EDGE
+    if marked.any():
+        weights = (step[marked] - floor) ** 2
+        darkness, steepness = (_upper_quartile(of[marked], weights) for of in (depth, step))
+        contrast = max(darkness, FAINTEST_PAGE)
+        edge = darkness / steepness
+    scale = next((size for size in SCALES if edge < WIDEST_EDGE * size), SCALES[-1])
+    usual = np.median(paper[:, ::4, ::4], axis=(1, 2))
+    style = Style(contrast, grain, edge / scale)
+    page = Page(negative, side, WHITE / paper, zones, usual, scale, style)
+    marked = marked & cells.centred | inside & eroded(hidden, 1)
+    colours = 1 - cells.mark[:, marked] / paper[:, marked]
+    return page, Marks(side * np.argwhere(marked), colours.T, depth[marked], step[marked])
+
+
+def _upper_quartile(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.75, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,50 @@
+"""Pixels of any kind as the one or three 8-bit planes that documents are judged by."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamseg.engine.levels import frozen
+from streamseg.jit import kernel
+
+
+def in_bytes(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return pixels
+    return _to_bytes(frozen(pixels).reshape(-1)).reshape(pixels.shape)
+
+
+def bands_of(pixels: np.ndarray) -> list[range]:
+    """The channels that stand for red, for green and for blue. Fewer than three are shared."""
+    count = pixels.shape[2]
+    return [range(k * count // 3, max((k + 1) * count // 3, k * count // 3 + 1)) for k in range(3)]
+
+
+def planes_of(pixels: np.ndarray, negative: bool = False) -> np.ndarray:
+    """A new array of grey, or of R, G and B. Other channels are averaged in three bands."""
+    pixels, channels = in_bytes(pixels), pixels.shape[2]
+    if channels not in (1, 3):
+        planes = np.empty((3, *pixels.shape[:2]), np.uint8)
+        for plane, band in zip(planes, bands_of(pixels), strict=True):
+            plane[:] = sum(pixels[..., k].astype(np.uint32) for k in band) // len(band)
+    elif channels == 3:
+        planes = np.empty((3, *pixels.shape[:2]), np.uint8)
+        _split(frozen(pixels).reshape(-1), planes.reshape(3, -1))
+    else:
+        planes = pixels[None, ..., 0].copy()
+    return np.invert(planes, out=planes) if negative else planes
+
+
+@kernel
+def _to_bytes(values: np.ndarray) -> np.ndarray:
+    levels = np.empty(values.size, np.uint8)
+    for i in range(values.size):
+        levels[i] = np.uint32(values[i] * 65281 + (1 << 23)) >> 24  # Divides by 257, rounding.
+    return levels
+
+
+@kernel
+def _split(pixels: np.ndarray, planes: np.ndarray) -> None:
+    red, green, blue = planes[0], planes[1], planes[2]
+    for i in range(red.size):
+        red[i], green[i], blue[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]

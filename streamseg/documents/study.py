@@ -1,0 +1,96 @@
+"""What is learned from a page before it is labelled: one read of it all, and a few glances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial, reduce
+
+import numpy as np
+
+from streamseg.documents import hues, labelling
+from streamseg.documents.inks import Ink
+from streamseg.documents.labelling import ALIGNMENT
+from streamseg.documents.page import Marks, Page, describe
+from streamseg.documents.palette import Palette
+from streamseg.documents.planes import planes_of
+from streamseg.documents.survey import PROBE, WORDS, cell_grid, survey_tile
+from streamseg.engine.journal import Totals
+from streamseg.engine.plan import Demand
+from streamseg.engine.scan import Scan, Tile
+from streamseg.geometry import Box
+from streamseg.sources import Header
+
+CELL_BYTES = 160  # while the paper is being found
+DENSITY_BYTES = 4 << 20
+GLANCES = 6  # for each candidate ink
+FAINTEST_MARK = 0.25  # against a strong one
+
+
+def demand(header: Header) -> Demand:
+    grid = cell_grid(header.shape)
+    # A task's part of the survey can span the grid, when its tiles go on in the next panel.
+    return Demand(
+        pixel_bytes=3 * min(header.channels, 3),
+        worker_bytes=4 * WORDS * grid.size,
+        shared_bytes=CELL_BYTES * grid.size + DENSITY_BYTES,
+    )
+
+
+def survey_page(scan: Scan, negative: bool | None) -> tuple[Page, Marks]:
+    side = cell_grid(scan.header.shape).cell[0]
+    _, words = scan.reduce("surveying", partial(_survey, side), _joined)
+    return describe(words, side, negative)
+
+
+def _survey(side: int, tiles: Iterable[Tile]) -> Totals:
+    parts = (survey_tile(planes_of(tile.pixels), tile.valid, tile.box, side) for tile in tiles)
+    return reduce(_joined, ((np.array(cells), words) for cells, words in parts))
+
+
+def _joined(*parts: Totals) -> Totals:
+    """Each part is a box of cells, and their words."""
+    boxes = np.array([box for box, _ in parts])
+    union = Box(*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0))
+    joined = np.zeros((WORDS, *union.shape), np.uint32)
+    for box, words in parts:
+        place = joined[:, *Box(*box).within(union)]
+        np.maximum(place, words, out=place)
+    return np.array(union), joined
+
+
+def find_inks(scan: Scan, page: Page, marks: Marks) -> list[Ink]:
+    """The page's inks, the most used first. Stains and show-through have hues too, so a hue is
+    an ink only if labelling finds strokes at its marks."""
+    strengths = marks.darkness.max(axis=1) / (page.style.contrast / 1.5)
+    clear = (strengths > FAINTEST_MARK) & (marks.darkness.mean(axis=1) > 0.03)
+    if not clear.any():
+        return []
+    marks, strengths = Marks(*(part[clear] for part in marks)), strengths[clear]
+    colours = hues.hue_of(marks.darkness)
+    seeds = hues.seeds(colours, strengths)
+    owners = hues.nearest(colours, seeds)
+    inks: list[tuple[float, int, Ink]] = []
+    for number in np.unique(owners):
+        own = np.flatnonzero(owners == number)
+        weights = strengths[own].clip(0, 1) ** 2
+        if _is_inked(scan, page, marks.corners[own], marks.step[own], alone=not inks):
+            ink = Ink.of(seeds[number], colours[own], weights, marks.depth[own])
+            inks.append((-weights.sum(), number, ink))
+    return [ink for *_, ink in sorted(inks)]
+
+
+def _is_inked(scan: Scan, page: Page, corners: np.ndarray, steps: np.ndarray, alone: bool) -> bool:
+    """Glance at some of the sharper marks. For a page's first ink, the very sharpest will do."""
+    ranks = (len(steps) - 1) * np.linspace(0, 1, GLANCES) ** (6 if alone else 1) / 2
+    chosen = corners[np.argsort(-steps, kind="stable")[np.unique(ranks.astype(int))]]
+    image, found = Box.of(scan.header.shape), list[bool]()
+    starts = sorted((chosen // ALIGNMENT * ALIGNMENT).tolist())
+    boxes = [Box(top, left, top + 2 * PROBE, left + 2 * PROBE) & image for top, left in starts]
+    brief = replace(scan, progress=lambda *_: None)
+    brief.map("", partial(_glance, page), found.extend, labelling.halo_of(page), boxes, run=GLANCES)
+    return any(found) if alone else 2 * sum(found) > len(found)
+
+
+def _glance(page: Page, tiles: Iterable[Tile]) -> list[bool]:
+    return [(labelling.label(page, Palette.single(1), tile) == 1).sum() > 3 for tile in tiles]

@@ -1,0 +1,146 @@
+"""The first read of a page: a few numbers for each cell of a grid whose size is capped.
+
+A cell keeps its lightest and its darkest 4 × 4 block, and the measurements of one 8 × 8 probe at
+its corner. On a page the cells are the probes; on a larger image the probes are a regular sample.
+"""
+
+from __future__ import annotations
+
+from math import isqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamseg.geometry import Box, Grid, Shape, round_up
+from streamseg.jit import kernel
+
+PROBE = 8
+MOST_CELLS = 1 << 18
+# A cell is five words of four bytes. Each is zero until seen, and parts merge by their maximum.
+LIGHTEST, DARKEST, PROBE_LIGHT, PROBE_DARK, PROBE_SHAPE = range(WORDS := 5)
+PROBED, DARK_CENTRE, LIGHT_CENTRE = 1, 2, 4
+
+
+class Cells(NamedTuple):
+    """A survey as dark ink on light paper. Every array is rows × columns, or 3 of them for RGB."""
+
+    seen: np.ndarray  # whether the cell has valid pixels
+    light: np.ndarray  # RGB of the lightest block
+    dark: np.ndarray  # grey of the darkest block
+    probed: np.ndarray  # whether the probe is valid
+    mark: np.ndarray  # RGB of the darker part of the probe
+    low: np.ndarray  # the least, greatest and mean grey of the probe's 2 × 2 blocks
+    high: np.ndarray
+    mean: np.ndarray
+    step: np.ndarray  # the greatest difference between two of them that touch
+    centred: np.ndarray  # whether the probe holds the core of its mark, and not just a fringe
+
+    @classmethod
+    def of(cls, words: np.ndarray, negative: bool) -> Cells:
+        fields = words.astype("<u4", copy=False).view(np.uint8).reshape(*words.shape, 4)
+        fields = np.ascontiguousarray(np.moveaxis(fields, -1, 1))
+        # The dark words hold inverted values, so a negative only swaps them with the light ones.
+        light, dark = fields[[DARKEST, LIGHTEST] if negative else [LIGHTEST, DARKEST]]
+        upper, lower = fields[[PROBE_DARK, PROBE_LIGHT] if negative else [PROBE_LIGHT, PROBE_DARK]]
+        mean, step, flags, _ = fields[PROBE_SHAPE]
+        seen = (words[LIGHTEST] | words[DARKEST]) > 0
+        mark, low, mean = ~lower[:3], ~lower[3], ~mean if negative else mean
+        centred = flags & (LIGHT_CENTRE if negative else DARK_CENTRE) > 0
+        return cls(seen, light[:3], ~dark[3], flags > 0, mark, low, upper[3], mean, step, centred)
+
+
+def cell_grid(shape: Shape) -> Grid:
+    side = round_up(max(isqrt(shape[0] * shape[1] // MOST_CELLS), 1), PROBE)
+    while (grid := Grid(shape, (side, side))).size > MOST_CELLS:
+        side += PROBE
+    return grid
+
+
+def survey_tile(
+    planes: np.ndarray, valid: np.ndarray | None, box: Box, side: int
+) -> tuple[Box, np.ndarray]:
+    """The cells that `box` touches, and its part of their words. It starts on a probe's corner."""
+    cells = Box(
+        box.top // side, box.left // side, (box.bottom - 1) // side + 1, (box.right - 1) // side + 1
+    )
+    margins = [(0, -size % PROBE) for size in box.shape]
+    if any(after for _, after in margins):
+        planes = np.pad(planes, [(0, 0), *margins], "edge")
+        valid = None if valid is None else np.pad(valid, margins, "edge")
+    height, width = planes.shape[1] // PROBE, planes.shape[2] // PROBE
+    whole: Any = np.ones((height, width), bool)
+    if valid is not None:
+        whole = valid.reshape(height, PROBE, -1).all(1).reshape(height, width, PROBE).all(2)
+    words = np.zeros((WORDS, *cells.shape), np.uint32)
+    _survey(planes, whole, box.top % side // PROBE, box.left % side // PROBE, side // PROBE, words)
+    return cells, words
+
+
+@kernel
+def _survey(
+    planes: np.ndarray, whole: np.ndarray, top: int, left: int, stride: int, words: np.ndarray
+) -> None:
+    """`top`, `left` and `stride`, which is a cell's side, count probes."""
+    channels, _, width = planes.shape
+    pairs = np.empty((4, 4, width // 2), np.uint16)  # R, G, B and grey sums of 2 × 2 blocks
+    blocks = np.empty((2, width // 4), np.uint32)
+    for row in range(whole.shape[0]):
+        for y in range(4):
+            for channel in range(3):
+                plane, sums = planes[channel % channels], pairs[channel, y]
+                upper, lower = plane[row * PROBE + 2 * y], plane[row * PROBE + 2 * y + 1]
+                for x in range(sums.size):
+                    sums[x] = upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
+            red, green, blue, grey = pairs[0, y], pairs[1, y], pairs[2, y], pairs[3, y]
+            for x in range(grey.size):
+                grey[x] = (red[x] + 2 * green[x] + blue[x] + 8) >> 4
+        blocks[:] = 0
+        for y in range(2):
+            for channel in range(4):
+                upper2, lower2, packed = pairs[channel, 2 * y], pairs[channel, 2 * y + 1], blocks[y]
+                shift = 4 if channel < 3 else 2
+                for x in range(packed.size):
+                    total = upper2[2 * x] + upper2[2 * x + 1] + lower2[2 * x] + lower2[2 * x + 1]
+                    packed[x] |= np.uint32((total + 2 * shift - 2) >> shift) << 8 * channel
+        i, probe_row = divmod(top + row, stride)
+        j, probe_column = 0, left
+        for column in range(whole.shape[1]):
+            if whole[row, column]:
+                a, b = blocks[0, 2 * column], blocks[0, 2 * column + 1]
+                c, d = blocks[1, 2 * column], blocks[1, 2 * column + 1]
+                words[LIGHTEST, i, j] = max(words[LIGHTEST, i, j], a, b, c, d)
+                words[DARKEST, i, j] = max(words[DARKEST, i, j], np.uint32(~min(a, b, c, d)))
+                if probe_row == 0 and probe_column == 0:
+                    light, dark, shape = _probe(pairs, 4 * column)
+                    words[PROBE_LIGHT, i, j], words[PROBE_DARK, i, j] = light, dark
+                    words[PROBE_SHAPE, i, j] = shape
+            probe_column += 1
+            if probe_column == stride:
+                j, probe_column = j + 1, 0
+
+
+@kernel
+def _probe(pairs: np.ndarray, start: int) -> tuple[int, int, int]:
+    low, high, total, step = 255, 0, 0, 0
+    for y in range(4):
+        for x in range(4):
+            grey: Any = np.int64(pairs[3, y, start + x])
+            low, high, total = min(low, grey), max(high, grey), total + grey
+            beside, above = pairs[3, y, start + max(x - 1, 0)], pairs[3, max(y - 1, 0), start + x]
+            step = max(step, abs(grey - np.int64(beside)), abs(grey - np.int64(above)))
+    lighter = darker = 0  # sums of R, G and B, and a count, in 16 bits each
+    for y in range(4):
+        for x in range(start, start + 4):
+            red, green, blue = pairs[0, y, x], pairs[1, y, x], pairs[2, y, x]
+            colour = np.int64(red) | np.int64(green) << 16 | np.int64(blue) << 32 | 4 << 48
+            lighter += colour * (2 * pairs[3, y, x] >= low + high)
+            darker += colour * (2 * pairs[3, y, x] <= low + high)
+    light, dark = high << 24, low << 24
+    for channel in range(3):
+        light |= int((lighter >> 16 * channel & 0xFFFF) / (lighter >> 48) + 0.5) << 8 * channel
+        dark |= int((darker >> 16 * channel & 0xFFFF) / (darker >> 48) + 0.5) << 8 * channel
+    a, b = pairs[3, 1, start + 1], pairs[3, 1, start + 2]
+    c, d = pairs[3, 2, start + 1], pairs[3, 2, start + 2]
+    flags = PROBED + DARK_CENTRE * (min(a, b, c, d) <= low + (high - low) // 5)
+    flags += LIGHT_CENTRE * (max(a, b, c, d) >= high - (high - low) // 5)
+    return light, dark ^ 0xFFFFFFFF, (total + 8) >> 4 | step << 8 | flags << 16
