@@ -43,7 +43,7 @@ def _cache_in_temporary_folder(compiled: Any) -> None:
         folder = os.path.join(tempfile.gettempdir(), f"streamseg-kernels-{os.getuid()}")
         os.makedirs(folder, mode=0o700, exist_ok=True)
         if os.lstat(folder).st_uid == os.getuid():  # Never load code that another user wrote.
-            numba.config.CACHE_DIR = folder
+            numba.config.CACHE_DIR = folder  # type: ignore[attr-defined]
             compiled.enable_caching()
     except (OSError, RuntimeError):
         pass  # Nothing is writable: compile in every run.

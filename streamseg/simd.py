@@ -72,7 +72,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], vector), align=1)
+        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
 
     return vector(array, types.intp, lanes), emit
 
@@ -80,7 +80,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector), align=1)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
 
     return (types.void(array, types.intp, vector), emit) if array.dtype == vector.lane else None
 

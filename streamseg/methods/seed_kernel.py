@@ -59,7 +59,7 @@ def frame_means(
                 for channel in range(channels):
                     mean = np.uint64(2 * cut[cut_count, 4 + channel] + counted * steps) // divisor
                     keys[whole_count, 4 + channel] = mean
-                    brightness += np.int64(mean)
+                    brightness += int(mean)
                 for byte in range(4):
                     keys[whole_count, byte] = brightness >> 8 * (3 - byte)
                 whole_count += 1

@@ -40,7 +40,7 @@ class Folder:
         except FileNotFoundError:
             return []
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes | bytearray) -> None:
         try:
             self.files.pipe_file(f"{self.path}/{name}", content)
         except FileNotFoundError:
