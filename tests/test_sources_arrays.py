@@ -12,7 +12,7 @@ from source_files import picture, pixels_of, read_all
 from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, ShardingCodec, ZstdCodec
 
 from streamseg.errors import InputError, UsageError
-from streamseg.sources import count_pages, open_source
+from streamseg.sources import count_pages, open_source, stored, zarr_arrays
 
 RGB = picture()
 STACK = np.random.default_rng(0).integers(0, 999, (2, 3, 4, 20, 30), "u2")
@@ -73,6 +73,17 @@ def test_encodings(path, options):
 def test_channels_first_last_or_named(path, order, names):
     zarr.create_array(path, name="deep/inside", data=RGB.transpose(order), dimension_names=names)
     assert_array_equal(pixels_of(path), RGB)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_huge_chunks_come_in_bands(path, monkeypatch, channels):
+    monkeypatch.setattr(zarr_arrays, "HUGE_CELL_BYTES", 0)
+    monkeypatch.setattr(stored, "BAND_BYTES", 50_000)
+    data = picture(700, 650)
+    zarr.create_array(path, data=data.transpose(2, 0, 1), chunks=(channels, 512, 512))
+    header, whole = read_all(path)
+    assert header.forward_only and header.chunks == (32, 512)
+    assert_array_equal(whole.pixels, data)
 
 
 @pytest.mark.parametrize("version", ["0.4", "0.5"])

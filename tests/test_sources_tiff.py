@@ -262,7 +262,8 @@ def test_threads_pickling_and_identity(path, monkeypatch):
     monkeypatch.chdir(path.parent)
     original = open_source(path.name)
     monkeypatch.chdir("/")
-    assert len(pickled := pickle.dumps(original)) < 2000
+    pickled = pickle.dumps(original)
+    assert len(pickled) < 2000
     source, boxes = pickle.loads(pickled), list(Grid((300, 300), (37, 41)).boxes())
     with ThreadPoolExecutor(8) as pool:
         for box, patch in zip(boxes, pool.map(source.read, boxes), strict=True):

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.folder import Folder
-from streamseg.outputs.legend import Legend
+from streamseg.outputs.legend import Legend, nodata_label
 from streamseg.outputs.overviews import FACTOR
 
 
@@ -19,7 +19,7 @@ def write(levels: Sequence[Canvas], legend: Legend, target: Folder) -> None:
             target.write(f"{depth}/c/{row}/{column}", content)
         _write_node(target / str(depth), "array", _array(level))
     # Last: where there is no rename, this file is what makes the store exist.
-    attributes = {"ome": _ome(len(levels), legend), "streamseg": legend.record}
+    attributes = {"ome": _ome(levels, legend), "streamseg": legend.record}
     _write_node(target, "group", {"attributes": attributes})
 
 
@@ -44,22 +44,35 @@ def _array(level: Canvas) -> dict[str, Any]:
     }
 
 
-def _ome(depths: int, legend: Legend) -> dict[str, Any]:
+def _ome(levels: Sequence[Canvas], legend: Legend) -> dict[str, Any]:
+    """Labels lie where an OME-Zarr input does. Viewers give any other input one unit a pixel."""
+    placed = legend.metadata.axes
+    axes = [
+        {"name": name, "type": "space"} | ({"unit": axis.unit} if axis.unit else {})
+        for name, axis in zip("yx", placed, strict=True)
+    ]
     datasets = [
         {
             "path": str(depth),
-            "coordinateTransformations": [{"type": "scale", "scale": [float(FACTOR**depth)] * 2}],
+            "coordinateTransformations": [
+                {"type": "scale", "scale": [axis.scale * FACTOR**depth for axis in placed]},
+                {"type": "translation", "translation": [axis.translation for axis in placed]},
+            ],
         }
-        for depth in range(depths)
+        for depth in range(len(levels))
     ]
-    axes = [{"name": name, "type": "space"} for name in "yx"]
-    classes = legend.classes.items()
+    entries = {label: (swatch.name, [*swatch.rgb, 255]) for label, swatch in legend.classes.items()}
+    nodata = nodata_label(levels[0].header.dtype)
+    if entries and levels[0].counts[nodata]:
+        entries.setdefault(nodata, ("nodata", [0, 0, 0, 0]))
     described = {
-        "colors": [{"label-value": label, "rgba": [*swatch.rgb, 255]} for label, swatch in classes],
-        "properties": [{"label-value": label, "name": swatch.name} for label, swatch in classes],
+        "colors": [{"label-value": label, "rgba": rgba} for label, (_, rgba) in entries.items()],
+        "properties": [
+            {"label-value": label, "name": name} for label, (name, _) in entries.items()
+        ],
     }
     return {
         "version": "0.5",
         "multiscales": [{"name": "labels", "axes": axes, "datasets": datasets, "type": "nearest"}],
-        "image-label": described if classes else {},
+        "image-label": described if entries else {},
     }

@@ -3,43 +3,62 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import tifffile
 
+from streamseg.geometry import Box, Grid
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.folder import Folder
 from streamseg.outputs.legend import Legend, nodata_label
+from streamseg.sources.upright import Turn
 
 CLASSIC_LIMIT = 2**32 - 2**26  # leaves room for the tags
-GDAL_NODATA = 42113
+ORIENTATION, GDAL_NODATA = 274, 42113
 
 
 def write(levels: Sequence[Canvas], legend: Legend, target: Folder) -> None:
-    size = sum(level.encoded_bytes + 8 * level.grid.size for level in levels)
-    dtype = levels[0].header.dtype
-    shared: dict[str, Any] = {"photometric": "minisblack", "extratags": []}
-    if legend.classes:
-        shared["photometric"] = "palette"
-        shared["colormap"] = legend.palette(dtype).T.astype("uint16") * 257
-        if levels[0].counts[nodata_label(dtype)]:
-            shared["extratags"] = [(GDAL_NODATA, "s", 0, str(nodata_label(dtype)), False)]
+    """Pixels go in the input's stored order, under its orientation tag.
+
+    So the two overlay in viewers that honour the tag and in those that do not, and the input's
+    georeferencing, which refers to the stored order, holds as it is.
+    """
+    metadata, dtype = legend.metadata, levels[0].header.dtype
+    turn, turned = Turn.to_upright(metadata.orientation).inverse, metadata.orientation != 1
+    tags: list[tuple[Any, ...]] = [(ORIENTATION, "H", 1, metadata.orientation)] if turned else []
+    if legend.classes and levels[0].counts[nodata_label(dtype)]:
+        tags.append((GDAL_NODATA, "s", 0, str(nodata_label(dtype))))
+    shared: dict[str, Any] = {"photometric": "minisblack", "extratags": tags}
+    if legend.classes and dtype.itemsize == 1:  # Pillow and image editors refuse a wider palette.
+        shared |= {"photometric": "palette", "colormap": legend.palette(dtype).T * np.uint16(257)}
     first = {
         "description": json.dumps({"streamseg": legend.record}),
-        "extratags": [*shared["extratags"], *((*tag, False) for tag in legend.metadata.geotags)],
+        "extratags": [*tags, *metadata.geotags],
     }
-    if legend.metadata.resolution:
-        first |= {"resolution": legend.metadata.resolution, "resolutionunit": "inch"}
+    if metadata.resolution:
+        first |= {"resolution": turn.pair(metadata.resolution), "resolutionunit": "inch"}
+    # Turned tiles are compressed anew, and may come out larger.
+    size = sum(level.encoded_bytes * (1 + 3 * turned) + 8 * level.grid.size for level in levels)
     with tifffile.TiffWriter(target.path, bigtiff=size > CLASSIC_LIMIT) as file:
         for depth, level in enumerate(levels):
+            grid = Grid(turn.pair(level.grid.image), turn.pair(level.grid.cell))
             file.write(
-                level.encoded_tiles(),
-                shape=level.grid.image,
+                _turned_tiles(level, turn, grid) if turned else level.encoded_tiles(),
+                shape=grid.image,
                 dtype=dtype,
-                tile=level.grid.cell,
+                tile=grid.cell,
                 compression="zlib",
                 software="streamseg",
                 metadata=None,
                 **shared | ({"subfiletype": 1} if depth else first),
             )
+
+
+def _turned_tiles(level: Canvas, turn: Turn, grid: Grid) -> Iterator[bytes]:
+    for box in grid.boxes():
+        upright = level.read(turn.inverse.box(box, grid.image)).pixels[..., 0]
+        tile = np.zeros(grid.cell, level.header.dtype)
+        tile[Box.of(box.shape).slices] = turn.array(upright)
+        yield level.packer.codec.encode(tile)

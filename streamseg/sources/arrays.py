@@ -11,6 +11,7 @@ import numpy as np
 from streamseg.errors import InputError, UsageError
 from streamseg.geometry import Box
 from streamseg.sources.base import Header, Patch
+from streamseg.sources.colours import interleave
 from streamseg.sources.planes import Plane, Selection, choose_plane, name_axes
 from streamseg.sources.stored import Encoding, Stored, blame, check_size, grouped
 
@@ -48,7 +49,7 @@ class ArraySource(Stored):
             dtype=dtype.newbyteorder("="),
             chunks=block,
             masked=isinstance(getattr(array, "_meta", array), np.ma.MaskedArray),
-            decode_bytes=block_bytes + 2 * chunk_bytes,
+            decode_bytes=2 * block_bytes + 2 * chunk_bytes,
         )
 
     def read(self, box: Box) -> Patch:
@@ -56,6 +57,8 @@ class ArraySource(Stored):
             block = self._plane.arrange(self._cut(self._plane.slices(box)))
         mask: Any = np.ma.getmask(block) if self.header.masked else np.False_
         valid = ~mask.any(axis=2) if mask.any() else None
+        if block.shape[2] > 1 and block.strides[2] > block.strides[1]:
+            block = interleave(list(np.moveaxis(np.asarray(block), 2, 0)))
         return Patch(np.ascontiguousarray(block, self.header.dtype), valid)
 
     def _cut(self, index: tuple[int | slice, ...]) -> np.ndarray:

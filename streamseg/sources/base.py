@@ -22,6 +22,14 @@ class Patch(NamedTuple):
         return Patch(self.pixels[where], None if self.valid is None else self.valid[where])
 
 
+class Axis(NamedTuple):
+    """Where OME-Zarr puts the pixels along one axis."""
+
+    scale: float = 1.0
+    translation: float = 0.0
+    unit: str | None = None
+
+
 @dataclass(frozen=True)
 class Metadata:
     """What an output inherits from its input."""
@@ -29,6 +37,7 @@ class Metadata:
     resolution: tuple[float, float] | None = None  # dots per inch (x, y) of the upright picture
     orientation: int = 1  # the file's TIFF or EXIF orientation, which `read` has already applied
     geotags: tuple[tuple[int, int, int, Any], ...] = ()  # TIFF (code, type, count, value)
+    axes: tuple[Axis, Axis] = (Axis(), Axis())  # of rows and of columns
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Header:
     min_is_white: bool = False  # only with no declared range: the range found runs white to black
     masked: bool = False  # whether some pixels may be invalid
     forward_only: bool = False  # whether `pieces` is the only cheap way in
+    slow: bool = False  # whether decoding takes so long that a second pass should use a spool
     decode_bytes: int = 0  # what one read, or `pieces`, needs beside the pixels that it returns
     resident_bytes: int = 0  # what the open source holds, the libraries that it loads included
     metadata: Metadata = Metadata()

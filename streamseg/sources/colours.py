@@ -11,6 +11,7 @@ from streamseg.errors import InputError
 from streamseg.geometry import Box
 from streamseg.sources.base import Patch, Source
 from streamseg.sources.stored import Encoding, Stored, blame
+from streamseg.sources.streams import ahead
 
 SAMPLES_NEEDED = {"palette": 1, "YCbCr": 3, "CMYK": 4, "CIELab": 3, "ICCLab": 3}
 
@@ -48,14 +49,16 @@ class Shown(Source):
             declared_range=declared,
             min_is_white=model == "min-is-white" and not known,
             masked=header.masked or masked,
-            decode_bytes=header.decode_bytes + 3 * chunk_bytes * converts,
+            decode_bytes=header.decode_bytes
+            + (3 * converts + 2 * header.forward_only) * chunk_bytes,
         )
 
     def read(self, box: Box) -> Patch:
         return self._show(box, self._stored.read(box))
 
     def pieces(self) -> Iterator[tuple[Box, Patch]]:
-        for box, patch in self._stored.pieces():
+        pieces = self._stored.pieces()
+        for box, patch in ahead(pieces) if self.header.forward_only else pieces:
             yield box, self._show(box, patch)
 
     def identity(self) -> str | None:

@@ -13,8 +13,8 @@ from functools import cached_property
 from typing import Any
 
 MB = 1 << 20
-HTTP_BYTES = 30 * MB  # fsspec and aiohttp, loaded and in use
-CLOUD_BYTES = 75 * MB  # s3fs and botocore, likewise
+HTTP_BYTES = 20 * MB  # fsspec and aiohttp, loaded and in use
+CLOUD_BYTES = 50 * MB  # s3fs and botocore, likewise
 
 
 def is_url(location: str) -> bool:

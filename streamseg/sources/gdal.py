@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -23,16 +24,17 @@ from streamseg.sources.georeferencing import GDAL_BYTES
 from streamseg.sources.stored import Encoding, Stored, band_shape, blame
 
 CACHE_BYTES = 8 * MB
+# For JPEG 2000 of one tile, which the engine's workers cannot share.
+STREAM_THREADS = min(
+    4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+)
 OPTIONS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # A folder may hold 100,000 pages.
-    "GDAL_NUM_THREADS": "1",  # The engine's workers are the parallelism.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # It skips the checksums.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
 }
 # The decoders fill in what is lost, and only warn.
-DAMAGE = re.compile(
-    r"Premature|Bad code|Line length mismatch|Corrupt JPEG|Not enough|CRC error|PTERM"
-)
+DAMAGE = re.compile(r"Premature|Bad code|Line length mismatch|Corrupt JPEG|Not enough|CRC error")
 
 
 class _Complaints(logging.Handler):
@@ -44,19 +46,19 @@ class _Complaints(logging.Handler):
 
 
 _local = threading.local()
-# OpenJPEG would decode in a thread of its own, whose warnings go straight to standard error.
-os.environ.setdefault("OPJ_NUM_THREADS", "0")
+# OpenJPEG's own threads are out of that handler's reach.
+os.environ.setdefault("CPL_LOG", os.devnull)
 logging.getLogger("rasterio").addHandler(_Complaints())
 
 
 @contextmanager
-def environment() -> Iterator[None]:
+def environment(threads: int = 1) -> Iterator[None]:
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # One setting for the process.
     complaints: list[str] = []
     _local.complaints = complaints
     try:
-        with rasterio.Env(session=DummySession(), **OPTIONS):
+        with rasterio.Env(session=DummySession(), GDAL_NUM_THREADS=str(threads), **OPTIONS):
             yield
     except rasterio.errors.RasterioError as error:
         cause: BaseException = error
@@ -87,7 +89,7 @@ class GdalSource(Stored):
         else:
             rows, columns = (side * max(1, 1024 // side) for side in block)
             chunks = min(rows, height), min(columns, width)
-        block_bytes = block[0] * block[1] * max(4, header.pixel_bytes)
+        block_bytes = block[0] * block[1] * header.pixel_bytes
         self.header = replace(
             header,
             chunks=chunks,
@@ -105,7 +107,7 @@ class GdalSource(Stored):
             dataset = self._open()
         try:
             for box in Grid(self.header.shape, self.header.chunks).boxes():
-                with blame(self.name, box), environment():
+                with blame(self.name, box), environment(STREAM_THREADS):
                     patch = self._window(dataset, box)
                 yield box, patch
         finally:

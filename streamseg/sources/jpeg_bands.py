@@ -18,7 +18,8 @@ import numpy as np
 
 from streamseg.geometry import ceil_div
 from streamseg.sources import jpeg_markers as jpeg
-from streamseg.sources.streams import Reader
+from streamseg.sources.stored import BAND_BYTES
+from streamseg.sources.streams import Reader, ahead
 
 MOST_BLOCK_BYTES = 512  # 64 coefficients of 31 bits, with every byte stuffed
 MOST_SLACK = 64  # Some cameras leave a few bytes after the last unit. More is a lost place.
@@ -44,26 +45,28 @@ class Bands:
         self._context = int(any(blocks < down for _, blocks in self._sampling))
         self._row_bytes = self._units * sum(a * d for a, d in self._sampling) * MOST_BLOCK_BYTES
         context_bytes = 2 * self.unit_height * frame.width * len(frame.sampling)
-        self.working_bytes = 4 * self._row_bytes + 4 * context_bytes
+        self.working_bytes = 4 * self._row_bytes + 6 * context_bytes + 2 * BAND_BYTES
 
     def decode(self, scan: Reader, height: int) -> Iterator[np.ndarray]:
         """Bands of `height` rows, a multiple of `unit_height`, from the bytes after the header."""
+        for skipped, stream in ahead(self._streams(scan, height)):
+            pixels = imagecodecs.jpeg8_decode(stream, **self._colour_spaces)
+            yield np.atleast_3d(pixels[skipped : skipped + height])
+
+    def _streams(self, scan: Reader, height: int) -> Iterator[tuple[int, bytes]]:
+        """For each band, the rows of context above it, and a JPEG of it with its context."""
         unit, context, total = self.unit_height, self._context, self._frame.height
         coded, first = self._coded_rows(scan), 0
         held: list[bytes] = []
         for top in range(0, total, height):
             start = max(0, top // unit - context)
             end = min(ceil_div(top + height, unit) + context, ceil_div(total, unit))
-            held = held[start - first :]
+            held, first = held[start - first :], start
             held += [next(coded) for _ in range(end - start - len(held))]
-            first = start
             parts = [self._header(min(end * unit, total) - start * unit)]
             for number, row in enumerate(held):
                 parts += row, bytes([0xFF, 0xD0 + number % 8])
-            pixels = imagecodecs.jpeg8_decode(
-                b"".join([*parts[:-1], jpeg.EOI]), **self._colour_spaces
-            )
-            yield np.atleast_3d(pixels[top - start * unit :][:height])
+            yield top - start * unit, b"".join([*parts[:-1], jpeg.EOI])
 
     def _header(self, height: int) -> bytes:
         parts = [jpeg.SOI]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +17,7 @@ from streamseg.sources.georeferencing import geotags_of_dataset
 from streamseg.sources.stored import ColourModel, Encoding, check_room, check_size
 
 INCHES_PER_METRE = 1 / 0.0254
+SIZ, COD, SOT = 0xFF51, 0xFF52, 0xFF90
 JP2_MODELS: dict[int, ColourModel] = {12: "CMYK", 18: "YCbCr"}
 
 
@@ -96,15 +98,17 @@ def _jp2_header(
                 model = JP2_MODELS.get(int.from_bytes(file.read(start + 3, 4)))
             elif kind == b"jp2c":
                 break
-    sizes = struct.unpack(">8I", file.read(start + 8, 32))
-    subsampled = file.read(start + 42, 3 * header.channels)[-1] > 1
-    if model and not subsampled:  # GDAL converts YCbCr only where it is subsampled.
+    segments = dict(_codestream_header(file, start))
+    tile_width, tile_height = struct.unpack_from(">II", segments[SIZ], 18)
+    if model and segments[SIZ][-1] == 1:  # GDAL converts YCbCr only where it is subsampled.
         encoding = replace(encoding, model=model)
-    tile = min(sizes[5], header.shape[0]), min(sizes[4], header.shape[1])
+    tile = min(tile_height, header.shape[0]), min(tile_width, header.shape[1])
     whole = tile == header.shape
-    samples = tile[0] * tile[1] * header.channels
-    block = header.chunks[0] * header.chunks[1] * header.channels
-    coded = min(file.size, samples * header.dtype.itemsize)
+    # OpenJPEG holds a tile's coded bytes, a record of each code block, and a window as integers.
+    samples, window = math.prod(tile) * header.channels, math.prod(header.chunks) * header.channels
+    layers, _, _, across, down = struct.unpack_from(">HBBBB", segments[COD], 2)
+    records = (samples >> across + down + 4) * (600 + 30 * layers)
+    coded = min(file.size, 2 * samples * header.dtype.itemsize)
     tags = dataset.tags()
     if per_metre := {"2": INCHES_PER_METRE, "3": 100}.get(
         tags.get("TIFFTAG_RESOLUTIONUNIT", " ")[0]
@@ -115,7 +119,8 @@ def _jp2_header(
         header,
         format="JPEG 2000, one tile" if whole else "JPEG 2000, tiled",
         forward_only=whole,
-        decode_bytes=coded + 10 * block + samples // 4,
+        slow=True,
+        decode_bytes=coded + records + (13 if whole else 5) * window,
     )
     return header, encoding
 
@@ -131,3 +136,11 @@ def _jp2_boxes(file: File, offset: int, end: int) -> Iterator[tuple[bytes, int]]
         if offset > end:
             raise EOFError(f"truncated: a box runs to byte {offset:,}, of {end:,}")
         yield from _jp2_boxes(file, start, offset) if kind == b"jp2h" else [(kind, start)]
+
+
+def _codestream_header(file: File, start: int) -> Iterator[tuple[int, bytes]]:
+    offset = start + 2
+    while (marker := int.from_bytes(file.read(offset, 2))) != SOT:
+        length = max(2, int.from_bytes(file.read(offset + 2, 2)))
+        yield marker, file.read(offset + 4, length - 2)
+        offset += 2 + length

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
+from isal import isal_zlib
 
 from streamseg.sources.files import MB
 
+T = TypeVar("T")
 Blocks = Iterator[bytes]
 BLOCK_BYTES = MB
 STREAM_BYTES = 16 * MB  # the most that one stream holds, reached by LZW on blank paper
@@ -31,9 +35,16 @@ class Reader:
         return b"".join(parts)
 
 
-def inflate(blocks: Blocks) -> Blocks:
-    from isal import isal_zlib  # Twice as fast as zlib.
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make each item in another thread while the last is used. Streams have no other speed-up."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
 
+
+def inflate(blocks: Blocks) -> Blocks:
     decoder = isal_zlib.decompressobj()
     for block in blocks:
         while piece := decoder.decompress(block, BLOCK_BYTES):

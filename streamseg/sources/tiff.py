@@ -57,7 +57,10 @@ def _open_page(file: File, page: tifffile.TiffPage) -> Stored:
         chunks=grouped(grid.cell, grid.image),
         format=f"{'Big' * page.parent.is_bigtiff}TIFF, {layout}, {name_of(compression)}",
         # tifffile keeps the table as tuples of Python integers.
-        resident_bytes=client_bytes(file.name) + sidecar_bytes(file) + 200 * len(segments.counts),
+        resident_bytes=client_bytes(file.name)
+        + sidecar_bytes(file)
+        + 200 * len(segments.counts)
+        + 2 * MB,
         metadata=Metadata(resolution_of(page), orientation_of(page), geotags_of_page(page)),
     )
     if compression == OLD_JPEG and grid.size == 1 and file.read(segments.extent(0)[0], 2) == SOI:

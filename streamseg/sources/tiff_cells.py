@@ -47,7 +47,7 @@ class CellSource(Stored):
         cell_bytes = cell[0] * cell[1] * header.pixel_bytes
         if cell_bytes > MAX_CELL_BYTES:
             raise ValueError(f"{segments.kind}s of {cell[1]} × {cell[0]} pixels are too large")
-        fetched = segments.planes * max(int(segments.counts.max()), MB // 2)
+        fetched = segments.planes * max(int(segments.counts.max()), MB)
         copies = 6 if self._pictures and page.compression not in JPEG_COMPRESSIONS else 2
         self.header = replace(
             header,

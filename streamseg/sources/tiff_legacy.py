@@ -28,7 +28,10 @@ class LegacySource(GdalSource):
     ) -> None:
         segments.check_ends()
         segments.refuse(segments.absent, "was never written")
-        header = replace(header, forward_only=True, decode_bytes=2 * int(segments.counts.max()))
+        working = 2 * int(segments.counts.max())
+        if page.compression == OLD_JPEG:  # It comes through a buffer of RGBA.
+            working += 8 * Box.of(segments.grid.cell).area
+        header = replace(header, forward_only=True, decode_bytes=working)
         path = f"GTIFF_DIR:off:{page.offset}:{file.local_path}"
         super().__init__(file, path, "GTiff", header, encoding)
         self._grid = segments.grid

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-import operator
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,17 +11,17 @@ from dataclasses import replace
 import numpy as np
 import zarr
 
-from streamseg.geometry import ceil_div
+from streamseg.geometry import Box, Grid, ceil_div
 from streamseg.sources.arrays import ArraySource
-from streamseg.sources.base import Metadata
+from streamseg.sources.base import Header, Patch
 from streamseg.sources.files import MB, client_bytes, is_http, is_url, remote, stamp_of
 from streamseg.sources.planes import Selection, choose_plane, name_axes, open_axes
-from streamseg.sources.stored import blame
+from streamseg.sources.stored import BAND_BYTES, band_shape, blame
 from streamseg.sources.zarr_chunks import direct_reader
 from streamseg.sources.zarr_stores import find_image
 
-LIBRARY_BYTES = 30 * MB
-LARGE_CHUNK_BYTES = 8 * MB
+LIBRARY_BYTES = 20 * MB
+HUGE_CELL_BYTES = 32 * MB
 
 
 class ZarrSource(ArraySource):
@@ -39,34 +38,52 @@ class ZarrSource(ArraySource):
             plane = choose_plane(self.name, array.shape, axes, selection, page)
             self._adopt(array, plane, array.chunks)
             self._direct = direct_reader(array)
+            self._cell = self.header.chunks
             self.header = replace(
                 self.header,
                 format=f"Zarr v{array.metadata.zarr_format}{', sharded' * bool(array.shards)}",
-                decode_bytes=self._decode_bytes(),
                 resident_bytes=LIBRARY_BYTES + client_bytes(self.name),
-                metadata=Metadata(image.resolution),
+                metadata=image.metadata,
             )
+            self.header = self._with_costs(self.header)
 
-    def _decode_bytes(self) -> int:
-        array, header = self._array, self.header
-        block = math.prod(header.chunks) * header.pixel_bytes
-        chunk = math.prod(array.chunks) * header.dtype.itemsize
+    def _with_costs(self, header: Header) -> Header:
+        chunks = self._array.chunks
+        chunk = math.prod(chunks) * header.dtype.itemsize
+        cell = math.prod(self._cell) * header.pixel_bytes
         if self._direct is None:  # zarr-python works on ten chunks at once, and copies them.
-            return block + 4 * chunk * min(10, ceil_div(block, chunk) * 2 - 1) + 4 * MB
-        stored = chunk
-        if chunk > LARGE_CHUNK_BYTES:  # Then they are few, and their true size matters.
-            stored = min(chunk, max(status.st_size for _, status in _files(self._direct.folder)))
-        # Only a chunk that is the block, in the same order, is returned without a copy.
-        same = (
-            chunk == block
-            and self._plane.axes[-1] != "y"
-            and (header.channels == 1 or self._plane.axes[-1] == "c")
+            at_once = min(10, 2 * ceil_div(cell, chunk) - 1)
+            return replace(header, decode_bytes=2 * cell + 4 * chunk * at_once + 4 * MB)
+        if cell <= HUGE_CELL_BYTES:
+            return replace(header, decode_bytes=2 * cell + 3 * chunk)
+        # Huge chunks are few. The engine spools them one by one, and their true size matters.
+        stored = max(status.st_size for _, status in _files(self._direct.folder))
+        coded = min(stored, chunk + MB) * (1 + self._direct.checksummed)
+        joined = self._plane.size(chunks, "c") < header.channels
+        return replace(
+            header,
+            chunks=band_shape(self._cell, header.pixel_bytes),
+            forward_only=True,
+            decode_bytes=coded + chunk + cell * joined + BAND_BYTES,
         )
-        same = same and not any(map(operator.mod, array.shape, array.chunks))
-        return 2 * stored + (0 if same else chunk + block)
+
+    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+        if self._direct is None or not self.header.forward_only:
+            yield from super().pieces()
+            return
+        for cell in Grid(self.header.shape, self._cell).boxes():
+            with blame(self.name, cell):
+                pixels = self._plane.arrange(self._direct[self._plane.slices(cell)])
+            for top in range(cell.top, cell.bottom, self.header.chunks[0]):
+                band = cell._replace(top=top, bottom=min(top + self.header.chunks[0], cell.bottom))
+                yield band, Patch(np.array(pixels[band.within(cell)], self.header.dtype, order="C"))
+            del pixels
 
     def _cut(self, index: tuple[int | slice, ...]) -> np.ndarray:
-        return (self._direct or self._array)[index]
+        if self._direct is None:
+            return self._array[index]
+        block = self._direct[index]  # A view of part of a chunk would keep all of it alive.
+        return block.copy() if block.size < self._direct.chunk_size else block
 
     def identity(self) -> str | None:
         array, digest = self._array, 0

@@ -70,6 +70,7 @@ class ChunkReader:
         self._per_shard = array.shards and [
             s // c for s, c in zip(array.shards, array.chunks, strict=True)
         ]
+        self.chunk_size, self.checksummed = self._fill.size, _strip_checksum in steps
         self._index_first = index_first
         self._index = lru_cache(maxsize=4)(self._read_index)
 
@@ -87,10 +88,11 @@ class ChunkReader:
             coordinates, inside, outside = zip(*cut, strict=True)
             part = self._chunk(coordinates)[inside]
             if block is None:
-                if part.size == self._fill.size == math.prod(shape):
-                    return part.reshape(shape)
+                if part.size == math.prod(shape):
+                    return part.reshape(shape)  # Only axes of length one go, so this is a view.
                 block = np.empty([len(span) for span in spans], self._dtype)
             block[outside] = part
+            del part  # It may be large.
         assert block is not None
         return block.reshape(shape)
 

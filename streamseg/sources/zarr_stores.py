@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import zarr
 
 from streamseg.errors import InputError, UsageError
+from streamseg.sources.base import Axis, Metadata
 from streamseg.sources.files import is_url
 
 MOST_LISTED = 12
@@ -33,22 +34,14 @@ class Image(NamedTuple):
         return [axis if isinstance(axis, str) else _axis_name(axis) for axis in axes]
 
     @property
-    def resolution(self) -> tuple[float, float] | None:
-        """Dots per inch, where OME-Zarr gives the size of a pixel in a unit of length."""
-        if self.multiscale is None:
-            return None
-        level = _level_of(self.multiscale, self.array.path) or {}
-        steps = [level, self.multiscale]
-        scales = [t for step in steps for t in step.get("coordinateTransformations", ())]
-        inches = {}
-        for number, axis in enumerate(self.multiscale.get("axes", ())):
-            if isinstance(axis, dict) and axis.get("unit") in INCHES:
-                size = INCHES[axis["unit"]]
-                for scale in scales:
-                    size *= scale["scale"][number] if "scale" in scale else 1
-                inches[axis["name"]] = size
-        x, y = inches.get("x", 0), inches.get("y", 0)
-        return (round(1 / x, 6), round(1 / y, 6)) if x > 0 and y > 0 else None
+    def metadata(self) -> Metadata:
+        if self.multiscale is None or not {"y", "x"} <= set(self.axes or ()):
+            return Metadata()
+        y, x = (_placement(self.multiscale, name) for name in "yx")
+        width, height = (axis.scale * INCHES.get(axis.unit or "", 0) for axis in (x, y))
+        known = width > 0 and height > 0
+        resolution = (float(f"{1 / width:.9g}"), float(f"{1 / height:.9g}")) if known else None
+        return Metadata(resolution, axes=(y, x))
 
 
 def find_image(name: str, root: str | zarr.Array | zarr.Group, path: str) -> Image:
@@ -117,14 +110,24 @@ def _pyramid_around(root: Any, path: str) -> dict[str, Any] | None:
     else:
         return None
     multiscale = _multiscale(parent) if isinstance(parent, zarr.Group) else None
-    if multiscale and (dataset := _level_of(multiscale, level)):
-        return multiscale | {"datasets": [dataset]}
+    for dataset in multiscale["datasets"] if multiscale else ():
+        if multiscale and f"/{level}".endswith(f"/{dataset['path']}"):
+            return multiscale | {"datasets": [dataset]}
     return None
 
 
-def _level_of(multiscale: dict[str, Any], path: str) -> dict[str, Any] | None:
-    levels = multiscale["datasets"]
-    return next((d for d in levels if not path or f"/{path}".endswith(f"/{d['path']}")), None)
+def _placement(multiscale: dict[str, Any], name: str) -> Axis:
+    """The first level's transformations along one axis, followed by the whole pyramid's."""
+    for number, axis in enumerate(multiscale.get("axes", ())):
+        if isinstance(axis, dict) and axis["name"] == name:
+            scale, translation = 1.0, 0.0
+            for owner in (multiscale["datasets"][0], multiscale):
+                for step in owner.get("coordinateTransformations") or ():
+                    factor = step["scale"][number] if "scale" in step else 1
+                    shift = step["translation"][number] if "translation" in step else 0
+                    scale, translation = scale * factor, translation * factor + shift
+            return Axis(scale, translation, axis.get("unit"))
+    return Axis()
 
 
 def _axis_name(axis: dict[str, str]) -> str:
