@@ -33,7 +33,7 @@ def write(levels: Sequence[Canvas], legend: Legend, target: Folder) -> None:
     shared: dict[str, Any] = {"photometric": "minisblack", "extratags": tags}
     if legend.classes and dtype.itemsize == 1:  # Pillow and image editors refuse a wider palette.
         shared |= {"photometric": "palette", "colormap": legend.palette(dtype).T * np.uint16(257)}
-    first = {
+    first: dict[str, Any] = {
         "description": json.dumps({"streamseg": legend.record}),
         "extratags": [*tags, *metadata.geotags],
     }

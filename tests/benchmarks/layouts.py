@@ -1,0 +1,135 @@
+"""Times `streamseg segment` on one picture in every input layout.
+
+A layout's allowance is the time that a library takes to decode it whole, plus all that the tiled
+TIFF's run spends beside decoding. The last column is the run's time over that allowance.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import tifffile
+import zarr
+from inputs import mirrored, scan
+from PIL import Image
+
+Image.MAX_IMAGE_PIXELS = None
+CORES = len(os.sched_getaffinity(0))
+DEFLATE = {"compression": "zlib", "compressionargs": {"level": 1}}
+TILED = {"tile": (512, 512), **DEFLATE}
+ONE_STRIP = {"rowsperstrip": 1 << 30}
+JP2 = {"irreversible": True, "quality_layers": [20], "mct": 1}
+
+
+def tiff(convert=np.asarray, **options):
+    return lambda path, rgb: tifffile.imwrite(path, convert(rgb), **options)
+
+
+def pillow(mode="RGB", **options):
+    return lambda path, rgb: Image.fromarray(rgb).convert(mode, dither=0).save(path, **options)
+
+
+def store(**options):
+    return lambda path, rgb: zarr.create_array(path, data=rgb, **options)
+
+
+def planes(rgb):
+    return rgb.transpose(2, 0, 1)
+
+
+LAYOUTS = {
+    "tiled.tif": tiff(**TILED),
+    "tiled-jpeg.tif": tiff(tile=(256, 256), compression="jpeg"),
+    "tiled-planes.tif": tiff(planes, photometric="rgb", planarconfig="separate", **TILED),
+    "tiled-turned.tif": tiff(extratags=[(274, "H", 1, 6)], **TILED),
+    "tiled-16-bit.tif": tiff(lambda rgb: rgb * np.uint16(257), **TILED),
+    "strips-raw.tif": tiff(rowsperstrip=1),
+    "strips-lzw.tif": tiff(rowsperstrip=1, compression="lzw", predictor=True),
+    "strips-deflate.tif": tiff(rowsperstrip=64, **DEFLATE),
+    "strips-jpeg.tif": tiff(rowsperstrip=16, compression="jpeg"),
+    "strips-palette.tif": pillow("P", compression="tiff_lzw"),
+    "strips-cmyk.tif": pillow("CMYK", compression="tiff_lzw"),
+    "one-strip-raw.tif": tiff(**ONE_STRIP),
+    "one-strip-lzw.tif": tiff(compression="lzw", **ONE_STRIP),
+    "one-strip-deflate.tif": tiff(**ONE_STRIP, **DEFLATE),
+    "one-strip-packbits.tif": tiff(compression="packbits", **ONE_STRIP),
+    "one-strip-g4.tif": pillow("1", compression="group4", strip_size=1 << 30),
+    "baseline.jpg": pillow(quality=90),
+    "plain.png": pillow(compress_level=1),
+    "tiled.jp2": pillow(tile_size=(1024, 1024), **JP2),
+    "one-tile.jp2": pillow(**JP2),
+    "chunks.zarr": store(chunks=(1024, 1024, 3)),
+    "shards.zarr": store(chunks=(128, 128, 3), shards=(2048, 2048, 3)),
+}
+
+
+def decode(path):
+    """The whole picture, by the usual library, on as many cores as that can use."""
+    if path.suffix == ".zarr":
+        return zarr.open_array(path)[:]
+    if path.suffix == ".tif":
+        return tifffile.imread(path, maxworkers=CORES)
+    if path.suffix == ".jp2":
+        return imagecodecs.jpeg2k_decode(path.read_bytes(), numthreads=CORES)
+    return imagecodecs.imread(path)
+
+
+def segment(path, options):
+    output = path.with_name("labels.tif")
+    command = [sys.executable, "-m", "streamseg", "segment", path, output, *options]
+    done = subprocess.run(
+        [*command, "--overwrite", "--json", "--quiet"], stdout=subprocess.PIPE, check=True
+    )
+    return json.loads(done.stdout)
+
+
+def best(repeats, function, *arguments):
+    """The shortest wall time, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function(*arguments)
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="parts of the layouts' names; all by default")
+    parser.add_argument("--side", type=int, default=10_000)
+    parser.add_argument("--method", default="ic")
+    parser.add_argument("--memory", default="512MB")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "layouts")
+    given = parser.parse_args()
+    folder, options = (
+        given.folder / str(given.side),
+        ["--method", given.method, "--memory", given.memory],
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    rgb, other = mirrored(scan("map"), 0, 0, given.side, given.side), None
+    print("| Layout | Decoding, s | Run, s | Peak, MB | Planned, MB | Run over allowance |")
+    print("|---|---|---|---|---|---|")
+    for name, make in LAYOUTS.items():
+        if other is not None and given.names and not any(part in name for part in given.names):
+            continue
+        if not (path := folder / name).exists():
+            make(draft := path.with_name(f"draft-{os.getpid()}-{name}"), rgb)
+            draft.rename(path)
+        decoding = best(given.repeats, decode, path)[0]
+        seconds, result = best(given.repeats, segment, path, options)
+        other = seconds - decoding if other is None else other
+        peak, planned = (result[f"{kind}_memory"] / 1e6 for kind in ("peak", "planned"))
+        figures = f"{decoding:.2f} | {seconds:.2f} | {peak:.0f} | {planned:.0f}"
+        print(f"| {name} | {figures} | {seconds / (decoding + other):.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
