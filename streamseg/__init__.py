@@ -1,6 +1,6 @@
 """Segment images far larger than memory, and split scans into paper and inks."""
 
-from streamseg.api import fit, info, layers, segment
+from streamseg.api import evaluate, fit, info, layers, segment
 from streamseg.catalogue import load_model
 from streamseg.documents.layers import Layers
 from streamseg.errors import BudgetError, InputError, OutputError, StreamsegError, UsageError
@@ -22,6 +22,7 @@ __all__ = [
     "StreamsegError",
     "UsageError",
     "__version__",
+    "evaluate",
     "fit",
     "info",
     "layers",

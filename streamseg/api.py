@@ -8,14 +8,16 @@ from typing import Any
 
 import msgspec
 
+from streamseg import measuring
 from streamseg.collection import learn
 from streamseg.documents.layers import Layers, LayersModel
 from streamseg.errors import UsageError
 from streamseg.masking import mask_companions
 from streamseg.methods.base import Method, Model
 from streamseg.methods.ic import IC
+from streamseg.metrics.scores import Scores
 from streamseg.options import Labelling, Layering, Location, Reading
-from streamseg.pages import is_path
+from streamseg.pages import is_folder_of_images, is_path
 from streamseg.pipeline import Pipeline, demand_of
 from streamseg.result import Result
 from streamseg.sources import count_pages, open_source
@@ -30,10 +32,9 @@ def segment(
     `output` ends in .tif, .zarr or .png; without it, the labels last as long as the result.
     `method` is `IC()` by default. With a model in its place, nothing is learned.
     `options` are those of `streamseg.options.Labelling`, such as `memory="512MB"`.
+    A folder of images is mirrored in the folder `output`, and gives a `FolderResult`.
     """
-    settings = Labelling(**options)
-    with settings.resources() as resources:
-        return Pipeline(checked(method), settings, resources).run(image, output)
+    return _label(image, output, checked(method), Labelling(**options))
 
 
 def layers(
@@ -50,10 +51,26 @@ def layers(
     `polarity` is "positive" or "negative", to overrule what the page looks like.
     `options` are those of `streamseg.options.Layering`, such as `mask="ink.tif"`.
     """
-    settings, chosen = Layering(**options), checked_layers(method, polarity)
-    companions = mask_companions(settings, chosen, image, output)
-    with settings.resources() as resources:
-        return Pipeline(chosen, settings, resources).run(image, output, companions)
+    return _label(image, output, checked_layers(method, polarity), Layering(**options))
+
+
+def _label(image: Any, output: Location | None, method: Method | Model, options: Labelling) -> Any:
+    with options.resources() as resources:
+        pipeline = Pipeline(method, options, resources)
+        if is_folder_of_images(image):
+            from streamseg.archive.run import run_folder
+
+            return run_folder(_label_one, pipeline, image, output)
+        if options.shard:
+            raise UsageError("shard needs a folder as the input")
+        return _label_one(pipeline, image, output)
+
+
+def _label_one(pipeline: Pipeline, image: Any, output: Location | None) -> Result:
+    options, companions = pipeline.options, []
+    if isinstance(options, Layering):
+        companions += mask_companions(options, pipeline.method, image, output)
+    return pipeline.run(image, output, companions)
 
 
 def fit(
@@ -73,6 +90,15 @@ def fit(
     is_one = is_path(images) or hasattr(images, "shape")
     with settings.resources() as resources:
         return learn([images] if is_one else images, output, checked(method), settings, resources)
+
+
+def evaluate(labels: Any, truths: Any, **options: Any) -> Scores:
+    """Score labels against one truth or a list of them.
+
+    Each is a path, a URL, an array or a result's labels. A truth may also be a BSDS .mat file.
+    `options` are those of `streamseg.measuring.Evaluating`, such as `ink=[1, 3]`.
+    """
+    return measuring.evaluate(labels, truths, measuring.Evaluating(**options))
 
 
 def info(image: Any, method: Method | Model | None = None, **options: Any) -> dict[str, Any]:

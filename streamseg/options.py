@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from streamseg.engine import machine
 from streamseg.engine.job import Resources
@@ -57,13 +58,19 @@ class Running(Parameters):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(Running):
-    """Which picture of an input is meant, and how its values are read."""
+class Picking(Running):
+    """Which picture of an input is meant."""
 
     page: int | None = parameter(None, "The page of a file of several, from 1", kind=int, least=1)
     select: str | None = parameter(
         None, "The array and plane of a Zarr store, such as 0,z=3", kind=str, metavar="CHOICE"
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Picking):
+    """How the values of a picture are read."""
+
     range: tuple[float, float] | None = parameter(
         None, "The values of black and white  [default: found]", kind=tuple, metavar="LOW HIGH"
     )
@@ -86,7 +93,25 @@ class Labelling(Reading):
     """What `segment` and `layers` take."""
 
     save_model: Location | None = parameter(None, "Also write the model as JSON", kind=Path)
+    shard: str | tuple[int, int] | None = parameter(
+        None, "Do only part I of N of a folder, from 0", kind=str, metavar="I/N"
+    )
+    on_page: Callable[[dict[str, Any]], None] | None = None  # gets each row of a folder's manifest
     command: str | None = None  # as typed, for the output's record
+
+    @property
+    def shard_pair(self) -> tuple[int, int] | None:
+        if self.shard is None:
+            return None
+        try:
+            index, count = map(
+                int, self.shard.split("/") if isinstance(self.shard, str) else self.shard
+            )
+        except (TypeError, ValueError):
+            index = count = 0
+        if not 0 <= index < count:
+            raise UsageError(f"shard must be I/N with I from 0 to N - 1, not {self.shard!r}")
+        return index, count
 
 
 @dataclass(frozen=True, kw_only=True)

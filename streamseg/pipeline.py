@@ -15,9 +15,9 @@ import msgspec
 from streamseg.engine import machine
 from streamseg.engine.job import Job, Resources
 from streamseg.engine.levels import Range, stated_range
-from streamseg.engine.plan import Demand
+from streamseg.engine.plan import Demand, is_better_alone
 from streamseg.engine.scan import Scan
-from streamseg.errors import UsageError
+from streamseg.errors import BudgetError, UsageError
 from streamseg.methods.base import Method, Model, Outcome, PixelRange
 from streamseg.options import Labelling, Location, Reading
 from streamseg.outputs.canvas import Canvas
@@ -29,8 +29,13 @@ from streamseg.outputs.legend import Legend
 from streamseg.outputs.overviews import Reduced, needs_overview
 from streamseg.outputs.workspace import Workspace
 from streamseg.result import ClassShare, Labels, Result
+from streamseg.review import flags_of_colours
 from streamseg.sources import Header, Source, open_source
 from streamseg.version import __version__
+
+
+class TooLarge(Exception):
+    """A page should have the whole budget and all the workers, not a share."""
 
 
 class Finished(NamedTuple):
@@ -54,6 +59,8 @@ class Pipeline:
     method: Method | Model
     options: Labelling
     resources: Resources
+    review: bool = False  # whether to look for colours that a saved model has not seen
+    shared: bool = False  # whether other pages run beside this one
 
     def run(
         self, image: Any, output: Location | None, companions: Sequence[Companion] = ()
@@ -66,11 +73,19 @@ class Pipeline:
         with open_source(image, page=options.page, select=options.select) as source:
             self.method.check(source)
             demand = demand_of(self.options, self.method, source.header)
-            self.resources.suited_to(source, demand).plan(source, demand)  # Refuses at once.
+            self._refuse_at_once(source, demand)
             if output is None:
                 return self._to_scratch(source, companions, started)
             destination = Destination(output, options.overwrite, [image])
             return self._to_file(source, destination, companions, started)
+
+    def _refuse_at_once(self, source: Source, demand: Demand) -> None:
+        try:
+            plan = self.resources.suited_to(source, demand).plan(source, demand)
+        except BudgetError as error:
+            raise TooLarge if self.shared else error from None
+        if self.shared and is_better_alone(source.header, demand, plan):
+            raise TooLarge
 
     def _to_scratch(
         self, source: Source, companions: Sequence[Companion], started: float
@@ -116,8 +131,14 @@ class Pipeline:
     def _label(self, job: Job, source: Source) -> Finished:
         demand = demand_of(self.options, self.method, source.header)
         value_range = chosen_range(self.options, self.method, source.header)
+        reviewed = self.review and isinstance(self.method, Model)
+        demand = demand.but(passes=demand.passes + reviewed)
         with job.levelled_scan("image", source, demand, value_range) as scan:
-            outcome = self.method.segment(lit(self.options, self.method, scan))
+            seen = lit(self.options, self.method, scan)
+            outcome = self.method.segment(seen)
+            if reviewed:
+                flags = outcome.flags + flags_of_colours(outcome.model, seen)
+                outcome = outcome._replace(flags=flags)
         if isinstance(self.method, Method):
             found = recorded_range(source.header, scan)
             model = msgspec.structs.replace(
@@ -189,6 +210,7 @@ def pyramid(job: Job, canvas: Canvas, form: Format) -> list[Canvas]:
 
 def _result(finished: Finished, labels: Labels, output: str | None, started: float) -> Result:
     model, canvas, flags = finished.outcome
+    labels.made_by = model.method.name
     classes = tuple(
         ClassShare(label, *swatch, canvas.counts[label], canvas.counts[label] / labels.size)
         for label, swatch in model.swatches.items()

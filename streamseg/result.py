@@ -19,6 +19,7 @@ class Labels:
     """A label image that stays on disk. Slice it, or hand it to `np.asarray` or `dask.array`."""
 
     ndim = 2
+    made_by: str | None = None  # the name of the method
 
     def __init__(
         self, open_labels: Callable[[], Source], shape: Shape, dtype: np.dtype, owner: Any = None
@@ -27,7 +28,7 @@ class Labels:
         self._open, self.shape, self.dtype, self._owner = open_labels, shape, dtype, owner
 
     def __reduce__(self) -> Any:
-        return Labels, (self._open, self.shape, self.dtype)
+        return Labels, (self._open, self.shape, self.dtype), {"made_by": self.made_by}
 
     @cached_property
     def source(self) -> Source:

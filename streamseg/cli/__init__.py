@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import click
 
+from streamseg.cli.evaluate import evaluate
 from streamseg.cli.fit import fit
 from streamseg.cli.info import info
 from streamseg.cli.layers import layers
@@ -23,7 +24,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (fit, info, layers, segment):
+for verb in (evaluate, fit, info, layers, segment):
     streamseg.add_command(verb)
 
 

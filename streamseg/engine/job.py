@@ -14,7 +14,15 @@ import numpy as np
 from streamseg.engine import levels, machine
 from streamseg.engine.cache import Cached
 from streamseg.engine.journal import Journal
-from streamseg.engine.plan import PROCESS_BYTES, Demand, Plan, cluster_plan, make_plan
+from streamseg.engine.plan import (
+    LISTED_BYTES,
+    PROCESS_BYTES,
+    Demand,
+    Plan,
+    cluster_plan,
+    make_plan,
+    share_out,
+)
 from streamseg.engine.runners import Cluster, Runner, Threads
 from streamseg.engine.scan import Progress, Scan, Tile
 from streamseg.engine.spool import DiskSpool, MemorySpool
@@ -51,6 +59,19 @@ class Resources:
     @property
     def spare_bytes(self) -> int:
         return max(0, self.budget - self.process_bytes)
+
+    def listing(self, files: int) -> Resources:
+        """What is left once a folder's files are listed."""
+        return replace(self, process_bytes=self.process_bytes + files * LISTED_BYTES)
+
+    def side_by_side(self, pages: int) -> tuple[int, Resources]:
+        """How many pages one process labels at once, and the resources of each."""
+        if self.cluster:  # Its threads all take pages, whatever we would prefer.
+            slots = self.cluster.threads_per_process
+            share = share_out(self.budget, PROCESS_BYTES + CLUSTER_BYTES, 1)[1] // slots
+            return slots, Resources(share, 1, process_bytes=0)
+        slots, share = share_out(self.budget, self.process_bytes, min(self.workers, pages))
+        return slots, Resources(share, self.workers // slots, process_bytes=0)
 
     def locally(self) -> Resources:
         return replace(self, cluster=None, process_bytes=self.process_bytes + CLUSTER_BYTES)
@@ -90,7 +111,7 @@ class Job:
         runner: Runner = resources.cluster or Threads(plan.workers)
         folder = self.folder / name
         with ExitStack() as stack:
-            if plan.projected_bytes > self.resources.budget / 2:
+            if resources.process_bytes:  # Pages side by side reuse what the others free.
                 stack.callback(machine.release_freed_memory)
             if plan.spool == "memory":
                 source = stack.enter_context(self._spool_to_memory(source, plan))
@@ -120,6 +141,13 @@ class Job:
         dtype = source.header.dtype
         with self.scan(name, source, Demand(label_bytes=dtype.itemsize)) as scan:
             return scan.write(name, _only_channel, dtype)
+
+    def spooled(self, name: str, source: Source) -> Source:
+        """A copy on disk that tasks can read at random, while they scan another source."""
+        resources = self.resources.suited_to(source, Demand(), self.folder)
+        plan = resources.plan(source, Demand())
+        runner = resources.cluster or Threads(plan.workers)
+        return self._spool_to_disk(source, plan, self.folder / name, runner)
 
     def _spool_to_memory(self, source: Source, plan: Plan) -> Source:
         spool = MemorySpool(source)

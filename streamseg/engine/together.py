@@ -1,0 +1,76 @@
+"""One traversal of several images of one size, however each is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from streamseg.engine.job import Job, Resources
+from streamseg.engine.plan import TILE, Demand
+from streamseg.engine.scan import Scan, Tile
+from streamseg.errors import InputError
+from streamseg.geometry import Box
+from streamseg.sources import Header, Patch, Source
+
+
+@dataclass(frozen=True)
+class Together:
+    """The scan follows the source that is hardest to read. Its tasks fetch the others."""
+
+    sources: Sequence[Source | None]  # None stands for the one that is scanned
+
+    def patches(self, tile: Tile) -> Iterator[Patch]:
+        for source in self.sources:
+            yield source.read(tile.outer) if source else Patch(tile.pixels, tile.valid)
+
+
+def check_together(resources: Resources, sources: Sequence[Source], demand: Demand) -> None:
+    """Refuse images of different sizes, and a budget that is too small."""
+    first = sources[0]
+    for other in sources:
+        if other.header.shape != first.header.shape:
+            sizes = ["{1} × {0}".format(*source.header.shape) for source in (other, first)]
+            raise InputError(f"{other.name} has {sizes[0]} pixels, but {first.name} has {sizes[1]}")
+    lead = _lead(sources)
+    resources.plan(sources[lead], _with_others(demand, sources, lead))
+
+
+def needs_scratch(resources: Resources, sources: Sequence[Source], demand: Demand) -> bool:
+    lead = _lead(sources)
+    spools = resources.plan(sources[lead], _with_others(demand, sources, lead)).spool
+    return bool(spools) or sum(_is_awkward(source.header) for source in sources) > 1
+
+
+@contextmanager
+def scan_together(
+    job: Job, name: str, sources: Sequence[Source], demand: Demand
+) -> Iterator[tuple[Scan, Together]]:
+    lead = _lead(sources)
+    with ExitStack() as stack:
+        fetched: list[Source | None] = []
+        for number, source in enumerate(sources):
+            if number != lead and _is_awkward(source.header):
+                source = stack.enter_context(job.spooled(f"{name}-{number}", source))
+            fetched.append(None if number == lead else source)
+        with job.scan(name, sources[lead], _with_others(demand, sources, lead)) as scan:
+            yield scan, Together(fetched)
+
+
+def _is_awkward(header: Header) -> bool:
+    return header.forward_only or max(header.chunks) > TILE
+
+
+def _lead(sources: Sequence[Source]) -> int:
+    weights = [(_is_awkward(source.header), source.header.pixel_bytes) for source in sources]
+    return weights.index(max(weights))
+
+
+def _with_others(demand: Demand, sources: Sequence[Source], lead: int) -> Demand:
+    others = [source.header for number, source in enumerate(sources) if number != lead]
+    reading = [h.decode_bytes + 2 * Box.of(h.chunks).area * h.pixel_bytes for h in others]
+    return demand + Demand(
+        pixel_bytes=4 * max((header.pixel_bytes for header in others), default=0),
+        worker_bytes=max(reading, default=0),
+        shared_bytes=sum(header.resident_bytes for header in others),
+    )

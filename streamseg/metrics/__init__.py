@@ -1,0 +1,1 @@
+"""Scores against ground truth, all from one streamed table of label pairs."""

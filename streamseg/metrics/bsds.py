@@ -1,0 +1,35 @@
+"""Ground truth in MATLAB files, as the Berkeley Segmentation Data Set has it."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import fsspec
+
+from streamseg.errors import InputError
+from streamseg.sources.labels import LabelSource, open_labels
+from streamseg.sources.stored import blame
+
+
+def is_matlab(truth: Any) -> bool:
+    return isinstance(truth, str | os.PathLike) and os.fspath(truth).lower().endswith(".mat")
+
+
+def segmentations(location: str) -> list[LabelSource]:
+    """One for each person who segmented the picture. The file is read whole."""
+    from scipy.io import loadmat
+
+    files, path = fsspec.url_to_fs(location)
+    with blame(location), files.open(path) as file:
+        content = loadmat(file, variable_names=["groundTruth"])
+    try:
+        arrays = [entry["Segmentation"].item() for entry in content["groundTruth"].ravel()]
+    except (KeyError, IndexError, ValueError, TypeError):
+        arrays = []
+    if not arrays:
+        raise InputError(f"{location}: there is no `groundTruth` with a `Segmentation` in it")
+    sources = [open_labels(array) for array in arrays]
+    for source in sources:
+        source.name, source.made_by = location, "bsds"
+    return sources
