@@ -8,8 +8,8 @@ import click
 
 from streamseg import api
 from streamseg.catalogue import CLUSTERING
-from streamseg.cli.flags import given, method_options, options_of, take_method, typed_command
-from streamseg.cli.terminal import print_result, progress_display
+from streamseg.cli.flags import method_options, options_of, take_method
+from streamseg.cli.labelling import run_and_print
 from streamseg.options import Labelling
 
 
@@ -18,13 +18,10 @@ from streamseg.options import Labelling
 @click.argument("output")
 @method_options(CLUSTERING)
 @options_of(Labelling)
-def segment(input: str, output: str, quiet: bool, as_json: bool, **values: Any) -> None:
+def segment(input: str, output: str, **values: Any) -> int:
     """Cluster the pixels of any image.
 
-    OUTPUT ends in .tif, .zarr or .png.
+    OUTPUT ends in .tif, .zarr or .png, or is a folder where INPUT is one.
     """
     method = take_method(CLUSTERING, values)
-    with progress_display(quiet) as progress:
-        options = given(values) | {"progress": progress, "command": typed_command()}
-        result = api.segment(input, output, method, **options)
-    print_result(result, quiet, as_json)
+    return run_and_print(api.segment, input, output, method, values)

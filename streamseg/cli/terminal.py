@@ -107,7 +107,7 @@ class _Pace:
         if done > self._first:
             rate = (done - self._first) / (time.monotonic() - self._started)
             minutes, seconds = divmod(round((total - done) / rate), 60)
-            text += f"  {rate / self._scale:.0f} {self._unit}/s  {minutes}:{seconds:02} left"
+            text += f"  {rate / self._scale:.1f} {self._unit}/s  {minutes}:{seconds:02} left"
         return text
 
     def log(self, stage: str, done: int, total: int) -> None:

@@ -17,6 +17,10 @@ THREAD_BYTES = 1 * MB
 TILE = 512
 TILE_HEIGHTS = (512, 256, 128, 64, 32, 16)
 BAND_PIXELS = 1 << 21  # enough work for one step of an ordered pass
+PAGE_BYTES = 100 * MB  # the least share for one of several pages at once
+PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
+LEAST_JOB_BYTES = 10 * MB
+LISTED_BYTES = 700  # what is remembered of each file of a folder
 INDEX_BYTES = 200  # what is remembered of each stored tile
 
 
@@ -107,6 +111,20 @@ def collection_demand(demand: Demand, granted_bytes: int) -> Demand:
         wanted_bytes=0,
         passes=min(demand.passes, 1),
     )
+
+
+def share_out(budget: int, process_bytes: int, workers: int) -> tuple[int, int]:
+    """How many pages can run side by side, and the bytes that each may use."""
+    if budget < process_bytes + LEAST_JOB_BYTES:
+        raise _refusal(budget, process_bytes + LEAST_JOB_BYTES)
+    slots = max(1, min(workers, (budget - process_bytes) // PAGE_BYTES))
+    return slots, (budget - process_bytes) // slots
+
+
+def is_better_alone(header: Header, demand: Demand, plan: Plan) -> bool:
+    """Whether a page that fits a share of the budget should wait for all of it."""
+    is_starved = plan.granted_bytes < min(demand.wanted_bytes, PAGE_BYTES // 3)
+    return is_starved or math.prod(header.shape) > PAGE_PIXELS
 
 
 def _fastest(

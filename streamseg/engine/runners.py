@@ -28,11 +28,21 @@ class Runner(Protocol):
         """
 
 
+class _Cancelled(BaseException):
+    pass
+
+
 class Threads:
     """Dask's threaded scheduler. When `run` returns or raises, no task is still running."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
+        self._cancelled = False
+
+    def stop_if_cancelled(self, *_: object) -> None:
+        """For long tasks to call now and then, so that a failed or stopped run ends promptly."""
+        if self._cancelled:
+            raise _Cancelled
 
     def run(
         self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], window: int = 0
@@ -46,7 +56,11 @@ class Threads:
 
             graph = _chained(batch, take, window or 2 * self.workers)
             with ThreadPoolExecutor(self.workers, "streamseg") as pool:
-                get(graph, ("take", len(batch) - 1), pool=pool)
+                try:
+                    get(graph, ("take", len(batch) - 1), pool=pool)
+                except BaseException:
+                    self._cancelled = True
+                    raise
 
 
 def _chained(tasks: list[Callable[[], R]], take: Callable[[R], None], window: int) -> dict:

@@ -72,7 +72,10 @@ class DiskSpool(Source):
                 inside = overlap.within(rows)
                 records["pixels"][inside] = part.pixels
                 records["valid"][inside] = True if part.valid is None else part.valid[..., None]
-                if os.pwrite(self._file.fileno(), records.data, self._offset(rows)) < records.nbytes:
+                if (
+                    os.pwrite(self._file.fileno(), records.data, self._offset(rows))
+                    < records.nbytes
+                ):
                     raise OutputError(f"{self._path}: no space left on the disk")
 
     def read(self, box: Box) -> Patch:

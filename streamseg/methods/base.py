@@ -83,6 +83,11 @@ class Model(Stored, frozen=True, kw_only=True):
         first = {entry.label: Swatch(entry.name, entry.colour) for entry in reversed(self.classes)}
         return dict(sorted(first.items()))
 
+    @property
+    def known_colours(self) -> np.ndarray | None:
+        """A row of levels for each class, where that describes what the model has seen."""
+        return None
+
     def check(self, source: Source) -> None:
         """Refuse an image that this model cannot label."""
         if (found := source.header.channels) != self.channels:

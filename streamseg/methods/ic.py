@@ -47,6 +47,10 @@ class ICModel(Model, frozen=True, kw_only=True):
     def halo(self) -> int:
         return int(self.method.frame) // 2
 
+    @property
+    def known_colours(self) -> np.ndarray:
+        return np.array([cluster.frame[self.halo][self.halo] for cluster in self.classes])
+
     def demand(self, header: Header) -> Demand:
         return self.method.labelling_demand(header, len(self.classes))
 

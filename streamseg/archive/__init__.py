@@ -1,0 +1,1 @@
+"""A folder of images to a folder of results that mirrors it."""

@@ -1,0 +1,150 @@
+"""Runs a folder: small pages side by side, and then each large one with the whole budget."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from streamseg.archive.mirror import Item, Mirror
+from streamseg.archive.worker import PageWorker, Report, Run
+from streamseg.engine.job import Resources
+from streamseg.engine.runners import Runner, Threads
+from streamseg.errors import InputError, UsageError
+from streamseg.manifest import Manifest, Row, current_places
+from streamseg.methods.base import Method, Model
+from streamseg.options import Location
+from streamseg.outputs.workspace import digest
+from streamseg.pipeline import Pipeline
+
+PAGES_AHEAD = 8  # for each worker, so that one slow page does not leave the others idle
+
+
+@dataclass
+class FolderResult:
+    """What a run over a folder did. The manifest has a row for every page."""
+
+    output: str
+    manifest: str
+    done: int = 0
+    skipped: int = 0  # files that an earlier run had finished
+    flagged: int = 0
+    failures: list[str] = field(default_factory=list)  # one message for each
+    seconds: float = 0.0
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"failed": len(self.failures)}
+
+
+def run_folder(
+    run: Run, pipeline: Pipeline, root: Location, results: Location | None
+) -> FolderResult:
+    options = pipeline.options
+    if results is None:
+        raise UsageError(f"{root} is a folder, so it needs an output folder")
+    if options.save_model:
+        raise UsageError("each page of a folder learns its own model: use `fit` to learn one")
+    mirror = Mirror(root, results, options, pipeline.settings())
+    pipeline.resources.side_by_side(0)  # Refuses a budget that no page fits.
+    mirror.prepare()
+    return _FolderRun(run, pipeline, mirror).finish()
+
+
+class _FolderRun:
+    def __init__(self, run: Run, pipeline: Pipeline, mirror: Mirror) -> None:
+        self._mirror, self._options = mirror, pipeline.options
+        self._manifest = Manifest(Path(mirror.results), self._options.shard_pair)
+        self._result = FolderResult(mirror.results, str(self._manifest.path))
+        quiet = replace(self._options, progress=None, on_page=None)
+        name = _model_name(pipeline.method)
+        self._worker = PageWorker(
+            run, mirror, pipeline.method, quiet, pipeline.resources, name, True
+        )
+        self._handled = self._total = 0
+
+    def finish(self) -> FolderResult:
+        started = time.perf_counter()
+        with self._manifest.held():
+            waiting, files = self._find_work()
+            self._total = len(waiting)
+            whole = self._worker.resources.listing(files)
+            large: list[Item] = []
+            while waiting:
+                waiting = self._side_by_side(waiting, whole, large)
+            progress = self._options.progress and self._keep_count
+            options = replace(self._worker.options, progress=progress)
+            for item in large:
+                row = replace(self._worker, resources=whole, options=options)(item).row
+                assert row
+                self._record(row)
+        self._result.seconds = round(time.perf_counter() - started, 3)
+        return self._result
+
+    def _find_work(self) -> tuple[list[Item], int]:
+        def unreadable(item: Item, error: InputError) -> None:
+            self._record(self._worker.failure(item, str(error)))
+
+        since = self._manifest.redoing_since(time.time()) if self._options.overwrite else 0.0
+        places = current_places(self._mirror.results)
+        waiting: list[Item] = []
+        files = rows = len(places)
+        for item in self._mirror.items(unreadable):
+            remaining = self._mirror.remaining(item, places.pop(item.input, []), since)
+            self._result.skipped += not remaining
+            waiting += remaining
+            files += 1
+        if files == rows and not self._options.shard and not self._result.failures:
+            raise InputError(f"{self._mirror.root} holds no images")
+        return waiting, max(rows, files - rows)
+
+    def _side_by_side(
+        self, items: Sequence[Item], whole: Resources, large: list[Item]
+    ) -> list[Item]:
+        """Label what fits a share of the budget. Returns the pages of files that have several."""
+        slots, share = whole.side_by_side(len(items))
+        runner: Runner = whole.cluster or Threads(slots)
+        options = self._worker.options
+        if isinstance(runner, Threads):
+            options = replace(options, progress=runner.stop_if_cancelled)
+        worker = replace(self._worker, resources=share, options=options, alone=False)
+        pages: list[Item] = []
+
+        def take(report: Report) -> None:
+            if report.row:
+                self._record(report.row)
+            elif report.too_large:
+                large.append(report.too_large)
+            else:
+                pages.extend(report.pages)
+                self._total += len(report.pages) - 1
+
+        self._keep_count()
+        runner.run((partial(worker, item) for item in items), take, PAGES_AHEAD * runner.workers)
+        return pages
+
+    def _record(self, row: Row) -> None:
+        row["finished"] = time.time()
+        self._manifest.append(row)
+        self._handled += 1
+        if row["error"]:
+            self._result.failures.append(row["error"])
+        else:
+            self._result.done += 1
+            self._result.flagged += bool(row["flags"])
+        if self._options.on_page:
+            self._options.on_page(row)
+        self._keep_count()
+
+    def _keep_count(self, *_: object) -> None:
+        if self._options.progress:
+            self._options.progress("pages", self._handled, max(self._total, self._handled))
+
+
+def _model_name(method: Method | Model) -> str:
+    """The method, and for a saved model enough of a hash to tell it from an edited one."""
+    if isinstance(method, Model):
+        return f"{method.method.name} {digest(method.as_text())[:8]}"
+    return method.name

@@ -1,0 +1,40 @@
+"""What `segment` and `layers` share: running on a file or a folder, and saying how it went."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from streamseg.cli.flags import given, typed_command
+from streamseg.cli.terminal import complain, print_json, print_result, printable, progress_display
+from streamseg.pages import is_folder_of_images
+
+
+def run_and_print(
+    label: Callable[..., Any], input: str, output: str, method: Any, values: dict[str, Any]
+) -> int:
+    """Returns the exit status."""
+    quiet, as_json = values.pop("quiet"), values.pop("as_json")
+    is_folder = is_folder_of_images(input)
+    with progress_display(quiet, "pages", 1) if is_folder else progress_display(quiet) as progress:
+        hooks = {"progress": progress, "on_page": _name_failure, "command": typed_command()}
+        result = label(input, output, method, **given(values), **hooks)
+    if not is_folder:
+        print_result(result, quiet, as_json)
+        return 0
+    if as_json:
+        print_json(result.as_json())
+    elif not quiet:
+        click.echo(
+            f"{printable(output)}: {result.done} pages done in {result.seconds:.1f} s, "
+            f"{len(result.failures)} failed, {result.flagged} worth a look, "
+            f"{result.skipped} files done before\nManifest: {printable(result.manifest)}"
+        )
+    return 1 if result.failures else 0
+
+
+def _name_failure(row: dict[str, Any]) -> None:
+    if row["error"]:
+        complain(row["error"])

@@ -1,0 +1,136 @@
+"""The manifest of a folder of results: one line of JSON for each page."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from streamseg.errors import OutputError
+from streamseg.outputs.destination import Destination, writing
+from streamseg.pages import OUTPUT_MARK
+
+Row = dict[str, Any]
+VERSION = 1
+NAME = re.compile(r"manifest(-\d+-of-\d+)?\.jsonl")
+NEEDED = {"input", "page", "output", "status", "stamp", "finished"}
+
+
+class Place(NamedTuple):
+    """What decides whether a row is current, and where to read the rest of it."""
+
+    finished: float
+    page: int | None
+    stamp: str
+    manifest: Path
+    offset: int
+    pages: int
+    output: str | None
+    output_stamp: str | None
+
+
+def manifests(folder: str | os.PathLike[str]) -> list[Path]:
+    return sorted(path for path in Path(folder).glob("manifest*") if NAME.fullmatch(path.name))
+
+
+def current_places(folder: str | os.PathLike[str]) -> dict[str, list[Place]]:
+    """By input, the latest row of each page that is about the latest state of that input."""
+    places: dict[str, list[Place]] = {}
+    for manifest in manifests(folder):
+        for offset, row in _parsed(manifest):
+            known = row.get("pages", 1), row["output"], row.get("output_stamp")
+            place = Place(row["finished"], row["page"], row["stamp"], manifest, offset, *known)
+            places.setdefault(row["input"], []).append(place)
+    for found in places.values():
+        if len(found) > 1:
+            found.sort(key=lambda place: place.finished)
+            latest = found[-1]
+            alike = (p for p in found if (p.stamp, p.pages) == (latest.stamp, latest.pages))
+            found[:] = sorted({p.page: p for p in alike}.values(), key=lambda p: p.page or 0)
+    return places
+
+
+def read_rows(folder: str | os.PathLike[str]) -> Iterator[Row]:
+    """The current row of every page in a folder of results, from all shards, by input."""
+    return map(json.loads, _current_lines(folder))
+
+
+def _current_lines(folder: str | os.PathLike[str], only: Path | None = None) -> Iterator[bytes]:
+    places = current_places(folder)
+    with ExitStack() as stack:
+        opened = None
+        for place in (place for name in sorted(places) for place in places[name]):
+            if only in (None, place.manifest):
+                if place.manifest != opened:
+                    stack.close()
+                    file = stack.enter_context((opened := place.manifest).open("rb"))
+                file.seek(place.offset)
+                yield file.readline().rstrip(b"\r\n") + b"\n"
+
+
+def _parsed(manifest: Path) -> Iterator[tuple[int, Row]]:
+    offset = 0
+    with manifest.open("rb") as file:
+        for line in file:
+            try:
+                row = json.loads(line)
+            except ValueError:  # A torn write: its page is done again.
+                row = None
+            if isinstance(row, dict) and row.keys() >= NEEDED:
+                yield offset, row
+            offset += len(line)
+
+
+class Manifest:
+    """One shard's manifest. Rows are appended as pages finish, and tidied when the run ends."""
+
+    def __init__(self, folder: Path, shard: tuple[int, int] | None) -> None:
+        name = "manifest-{}-of-{}".format(*shard) if shard else "manifest"
+        self.path = folder / f"{name}.jsonl"
+        self._state = folder / OUTPUT_MARK / name
+        self._appended = False
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        lock = filelock.FileLock(self._state.with_suffix(".lock"), blocking=False)
+        with writing(str(self.path)):
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise OutputError(f"{self.path}: another run is writing this folder") from None
+            try:
+                self.path.touch()
+                yield
+                if self._appended:
+                    self._tidy()
+                self._state.with_suffix(".redo").unlink(missing_ok=True)
+            finally:
+                lock.release()
+
+    def redoing_since(self, now: float) -> float:
+        """When the redoing of every page began. An interrupted run leaves this for the next."""
+        mark = self._state.with_suffix(".redo")
+        if not mark.exists():
+            Destination(mark, overwrite=True).write_text(repr(now))
+        return float(mark.read_text())
+
+    def append(self, row: Row) -> None:
+        # The first row starts a new line, in case the last run was cut off inside one.
+        start = b"\n" if not self._appended and self.path.stat().st_size else b""
+        with self.path.open("ab") as file:
+            file.write(start + json.dumps({"version": VERSION} | row).encode() + b"\n")
+        self._appended = True
+
+    def _tidy(self) -> None:
+        scratch = self._state.with_suffix(".tidy")
+        with scratch.open("wb") as file:
+            file.writelines(_current_lines(self.path.parent, only=self.path))
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(self.path)
