@@ -14,9 +14,12 @@ from streamseg.documents.layers import Layers
 from streamseg.errors import InputError
 from streamseg.methods.akm import AKM
 from streamseg.methods.base import MODEL_FORMAT, MODEL_VERSION, Method, Model
+from streamseg.methods.baselines import FCM, KHM, MKM, EarlyStop, KMeans
 from streamseg.methods.ic import IC
+from streamseg.methods.mixture import EM
 
-CLUSTERING: tuple[type[Method], ...] = (IC, AKM)  # for `segment`; the first is its default
+# For `segment`; the first is its default.
+CLUSTERING: tuple[type[Method], ...] = (IC, AKM, KMeans, EarlyStop, MKM, FCM, KHM, EM)
 METHODS: dict[str, type[Method]] = {method.name: method for method in (*CLUSTERING, Layers)}
 MOST_MODEL_BYTES = 64 << 20
 

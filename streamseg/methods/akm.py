@@ -4,32 +4,39 @@ Segmentation"."""
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Images
-from streamseg.errors import InputError
-from streamseg.methods.base import Method, Model
 from streamseg.methods.by_colour import labelling_demand
-from streamseg.methods.centres import CentreModel, dark_to_light, iterate
+from streamseg.methods.centre_loop import CentreMethod
+from streamseg.methods.centres import CentreModel
+from streamseg.methods.clusters import Clusters
 from streamseg.methods.colours import counting_demand
-from streamseg.methods.points import survey
+from streamseg.methods.points import Survey, survey
 from streamseg.methods.seeds import seeding_demand
 from streamseg.parameters import parameter
 from streamseg.sources import Header
 
 
+def frame_parameter() -> Any:
+    return parameter(10, "Side of the frames that give seeds (F)", least=1, most=1 << 20)
+
+
+def gap_parameter(help: str) -> Any:
+    return parameter(25.0, f"{help} (V), 0–255", least=0, most=255)
+
+
 @dataclass(frozen=True)
-class AKM(Method):
+class AKM(CentreMethod):
     """Adaptive k-means, which finds the number of clusters itself."""
 
     name: ClassVar[str] = "akm"
-    model_type: ClassVar[type[Model]] = CentreModel
 
-    frame: int = parameter(10, "Side of the frames that give seeds (F)", least=1, most=1 << 20)
-    gap: float = parameter(25.0, "Least distance between centres (V), 0–255", least=0, most=255)
+    frame: int = frame_parameter()
+    gap: float = gap_parameter("Least distance between centres")
     merge: str = parameter(
         "gap", "Merge centres within the gap, or within their mean", choices=("gap", "mean")
     )
@@ -39,25 +46,35 @@ class AKM(Method):
         return surveying | labelling_demand(header)
 
     def fit(self, images: Images, start: CentreModel | None = None) -> CentreModel:
-        known = start.centres if start else np.zeros((0, images.channels))
-        points, seeds = survey(images, self.frame, self.gap, known)
-        if not len(seeds):
-            raise InputError(f"{images.name} has no valid pixel")
-        centres, history = iterate(points, dark_to_light(seeds), self._merged)
-        return CentreModel.of(self, centres, history=history)
+        clusters = self.first_clusters(images.channels, start)
+        frames = None if self.seeds and not start else (self.frame, self.gap)
+        found = survey(images, clusters.centres, frames, sampled=False)
+        new_seeds = found.seeds[len(clusters.centres) :]
+        return self.learned(found, clusters.with_seeds(new_seeds).sorted())
 
-    def _merged(self, centres: np.ndarray) -> np.ndarray:
-        return merge_close(centres, self.gap if self.merge == "gap" else float(centres.mean()))
+    def has_converged(self, shift: float, before: float, objective: float, slack: float) -> bool:
+        return shift == 0
+
+    def adjusted(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
+        moved = moved.sorted()
+        gap = self.gap if self.merge == "gap" else float(moved.centres.mean())
+        return moved.merged(*_pairs(moved.centres, gap)).sorted()
 
 
 def merge_close(centres: np.ndarray, gap: float) -> np.ndarray:
     """In order, each centre not yet merged joins the next such within `gap`, at their average."""
-    free, merged = np.ones(len(centres), bool), []
+    firsts, partners = _pairs(centres, gap)
+    return (centres[firsts] + centres[partners]) / 2
+
+
+def _pairs(centres: np.ndarray, gap: float) -> np.ndarray:
+    """The first of each pair, and its partner, which is itself where none is close."""
+    free, pairs = np.ones(len(centres), bool), []
     for number, centre in enumerate(centres):
         if free[number]:
             free[number] = False
             close = free & (((centres - centre) ** 2).mean(axis=1) <= gap**2 + 1e-9)
             partner = close.argmax() if close.any() else number
             free[partner] = False
-            merged.append((centre + centres[partner]) / 2)
-    return np.array(merged)
+            pairs.append((number, partner))
+    return np.array(pairs, int).reshape(-1, 2).T

@@ -88,6 +88,11 @@ class Model(Stored, frozen=True, kw_only=True):
         """A row of levels for each class, where that describes what the model has seen."""
         return None
 
+    @property
+    def figures(self) -> dict[str, Any]:
+        """How the learning went, for the record of a run."""
+        return {}
+
     def check(self, source: Source) -> None:
         """Refuse an image that this model cannot label."""
         if (found := source.header.channels) != self.channels:

@@ -8,14 +8,18 @@ from streamseg.jit import kernel
 BLOCK = 256
 LANES = 32
 TIE = 1e-9  # squared levels; distances closer than this are equal, and the lowest centre wins
+COST_BITS = 16  # of a squared distance, on each side of the point
 
 
 @kernel
-def nearest(values: np.ndarray, centres: np.ndarray, found: np.ndarray) -> None:
-    """The nearest centre of each row of `values`, by Euclidean distance."""
+def nearest(
+    values: np.ndarray, centres: np.ndarray, found: np.ndarray, distances: np.ndarray
+) -> None:
+    """The nearest centre of each row of `values`, and its squared distance if there is room."""
     count, channels = values.shape
     to_levels = 1.0 if values.itemsize == 1 else 1 / 257
     planes, winners = np.zeros((channels, BLOCK)), np.empty(BLOCK, np.uint16)
+    leasts = np.empty(BLOCK)
     for start in range(0, count, BLOCK):
         block, results = values[start : start + BLOCK], found[start : start + BLOCK]
         for channel in range(channels):
@@ -34,21 +38,42 @@ def nearest(values: np.ndarray, centres: np.ndarray, found: np.ndarray) -> None:
                 winner = simd.where(closer, centre, winner)
                 least = simd.where(closer, distance - TIE, least)
             simd.store(winners, first, winner)
+            simd.store(leasts, first, least)
         for place in range(len(block)):
             results[place] = winners[place]
+        measured = distances[start : start + BLOCK]
+        for place in range(len(measured)):
+            measured[place] = leasts[place] + TIE
 
 
 @kernel
-def accumulate(
-    values: np.ndarray, weights: np.ndarray, found: np.ndarray, sums: np.ndarray
+def member_sums(
+    values: np.ndarray, counts: np.ndarray, centres: np.ndarray, sums: np.ndarray, cost: np.ndarray
 ) -> None:
-    """Add each row to its centre's sums, whose last column counts. No weights means all 1."""
-    channels = values.shape[1]
-    for place in range(len(values)):
-        weight, centre = weights[place] if weights.size else 1, found[place]
-        for channel in range(channels):
-            sums[centre, channel] += weight * values[place, channel]
-        sums[centre, channels] += weight
+    """Add each row to the sums of its nearest centre, whose first column counts.
+
+    `cost` gains the mean squared differences in fixed point: whole parts, and fractions. No term
+    passes 16 bits, so 2⁴⁷ pixels fit. Empty `counts` means one pixel for each row.
+    """
+    channels, stretch = values.shape[1], 16 * BLOCK
+    found, distances = np.empty(stretch, np.uint16), np.empty(stretch)
+    ones, to_fixed = np.ones(stretch, np.int64), (1 << COST_BITS) / channels
+    for start in range(0, len(values), stretch):
+        block = values[start : start + stretch]
+        pixels = counts[start : start + stretch] if counts.size else ones
+        nearest(block, centres, found, distances[: len(block)])
+        whole = fraction = 0
+        for place in range(len(block)):
+            fixed = np.uint32(distances[place] * to_fixed + 0.5)
+            whole += pixels[place] * (fixed >> COST_BITS)
+            fraction += pixels[place] * (fixed & (1 << COST_BITS) - 1)
+        cost[0] += whole
+        cost[1] += fraction
+        for place in range(len(block)):
+            count, centre = pixels[place], found[place]
+            sums[centre, 0] += count
+            for channel in range(channels):
+                sums[centre, 1 + channel] += count * block[place, channel]
 
 
 @kernel

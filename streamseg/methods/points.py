@@ -2,75 +2,128 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from streamseg.engine.journal import Totals
 from streamseg.engine.levels import frozen
 from streamseg.engine.runners import Threads
-from streamseg.engine.scan import Images, Tile
+from streamseg.engine.scan import Combine, Images, Tile
+from streamseg.errors import InputError
 from streamseg.methods import colours
+from streamseg.methods.sample import Sampler, in_steps
 from streamseg.methods.seeds import FrameMeans
 
-# From rows of values, and how many pixels each stands for, to sums of whole numbers.
+# From rows of 16-bit values, and how many pixels each stands for, to totals that combine exactly.
 Measure = Callable[[np.ndarray, np.ndarray], Totals]
+Collector = FrameMeans | Sampler  # Each has two arrays for its totals.
 ONE_EACH = frozen(np.zeros(0, np.int64))
 SLICE = 1 << 17
 
 
-class Points:
-    """Both kinds of data give the same sums, so counting changes the speed and nothing else."""
-
-    def __init__(self, images: Images, counted: Totals) -> None:
-        self.images = images
-        self.is_counted = bool(counted[0][0])
-        if self.is_counted:
-            self._values = colours.values_of(counted, images.channels)
-            self._weights = frozen(counted[2])
-
-    def sum(self, name: str, measure: Measure) -> Totals:
-        """One map-reduce. `name` is unique in the job."""
-        if not self.is_counted:
-            return self.images.reduce(name, partial(_measure_tiles, measure), _add)
-        parts: list[Totals] = []
-        slices = [slice(start, start + SLICE) for start in range(0, len(self._values) or 1, SLICE)]
-        tasks = (partial(measure, self._values[rows], self._weights[rows]) for rows in slices)
-        Threads(self.images.workers).run(tasks, parts.append)
-        return reduce(_add, parts)
-
-
-def survey(images: Images, frame: int, gap: float, seeds: np.ndarray) -> tuple[Points, np.ndarray]:
-    """Count the colours where they can be, and in the same read add frame means to `seeds`."""
-    most = colours.most_colours(images.granted_bytes, images.workers)
-    points, passes, complete = None, 0, False
-    while not complete:
-        means, limit = FrameMeans(frame, gap, seeds), 0 if points else most
-        name = f"seeding {passes + 1}" if passes else "seeding"
-        totals = images.reduce(name, partial(_survey, means, limit), partial(_join, means, limit))
-        points = points or Points(images, totals[2:])
-        seeds, complete = means.seeds(totals[:2])
-        passes += 1
-    assert points
-    return points, seeds
-
-
-def _survey(means: FrameMeans, most: int, tiles: Iterable[Tile]) -> Totals:
-    counter, parts = colours.Counter(most), means.empty()
-    for tile in tiles:
-        means.add(parts, tile)
-        counter.add(colours.valid_values(tile.pixels, tile.valid))
-    return *means.combine(*parts), *counter.result()
-
-
-def _join(means: FrameMeans, most: int, first: Totals, second: Totals) -> Totals:
-    return *means.combine(first[:2], second[:2]), *colours.add(most, first[2:], second[2:])
-
-
-def _measure_tiles(measure: Measure, tiles: Iterable[Tile]) -> Totals:
-    return reduce(_add, (measure(colours.valid_values(t.pixels, t.valid), ONE_EACH) for t in tiles))
-
-
 def _add(first: Totals, second: Totals) -> Totals:
     return tuple(map(np.add, first, second))
+
+
+class Colours:
+    """Distinct colours in memory, with the pixels of each."""
+
+    def __init__(self, values: np.ndarray, counts: np.ndarray, workers: int) -> None:
+        self.values, self.counts, self._workers = in_steps(values), frozen(counts), workers
+        self.pixels = int(counts.sum())
+
+    def sum(self, stage: str, measure: Measure, combine: Combine = _add) -> Totals:
+        parts: list[Totals] = []
+        slices = [slice(start, start + SLICE) for start in range(0, len(self.values), SLICE)]
+        tasks = (partial(measure, self.values[rows], self.counts[rows]) for rows in slices)
+        Threads(self._workers).run(tasks, parts.append)
+        return reduce(combine, parts)
+
+
+class Pixels:
+    """The images themselves, read again for every sum."""
+
+    def __init__(self, images: Images, pixels: int) -> None:
+        self._images, self.pixels = images, pixels
+        self._passes: Counter[str] = Counter()
+
+    def sum(self, stage: str, measure: Measure, combine: Combine = _add) -> Totals:
+        self._passes[stage] += 1
+        name = f"{stage} {self._passes[stage]}"
+        return self._images.reduce(name, partial(_measure_tiles, measure, combine), combine)
+
+
+# Both give the same sums, so counting changes the speed and nothing else.
+Points = Colours | Pixels
+
+
+class Survey(NamedTuple):
+    """What the first read finds."""
+
+    points: Points
+    sample: Colours | None  # It is `points` itself where it holds every pixel.
+    seeds: np.ndarray
+
+
+def survey(
+    images: Images, seeds: np.ndarray, frames: tuple[int, float] | None, sampled: bool
+) -> Survey:
+    """Count the colours where they can be. The same read may draw a sample, and may add to `seeds`
+    the means of `frames`, which is their side and their gap."""
+    means = [FrameMeans(*frames, seeds)] if frames else []
+    samplers = [Sampler(images.channels)] if sampled else []
+    most = colours.most_colours(images.granted_bytes, images.workers)
+    totals = _collect(images, "seeding", most, [*means, *samplers])
+    if not (pixels := int(totals[0][0])):
+        raise InputError(f"{images.name} has no valid pixel")
+
+    sample = Colours(*samplers[0].colours(totals[-2:]), images.workers) if sampled else None
+    points: Points = Pixels(images, pixels)
+    if sample and sample.pixels == pixels:
+        points = sample
+    elif (counted := totals[1:4])[0][0]:
+        points = Colours(colours.values_of(counted, images.channels), counted[2], images.workers)
+
+    passes = 1
+    while frames:
+        seeds, complete = means[0].seeds(totals[4:6])
+        if complete:
+            break
+        means, passes = [FrameMeans(*frames, seeds)], passes + 1
+        totals = _collect(images, f"seeding again {passes}", 0, means)
+    return Survey(points, sample, seeds)
+
+
+def _collect(images: Images, name: str, most: int, collectors: Sequence[Collector]) -> Totals:
+    """The valid pixels, the three arrays of counted colours, and each collector's two."""
+    return images.reduce(name, partial(_look, most, collectors), partial(_join, most, collectors))
+
+
+def _look(most: int, collectors: Sequence[Collector], tiles: Iterable[Tile]) -> Totals:
+    counter, pixels = colours.Counter(most), 0
+    collected = [(collector, collector.empty()) for collector in collectors]
+    for tile in tiles:
+        for collector, parts in collected:
+            collector.add(parts, tile)
+        values = colours.valid_values(tile.pixels, tile.valid)
+        counter.add(values)
+        pixels += len(values)
+    found = (collector.combine(*parts) for collector, parts in collected)
+    return sum(found, (np.array([pixels]), *counter.result()))
+
+
+def _join(most: int, collectors: Sequence[Collector], first: Totals, second: Totals) -> Totals:
+    totals = (first[0] + second[0], *colours.add(most, first[1:4], second[1:4]))
+    for collector in collectors:
+        its = slice(len(totals), len(totals) + 2)
+        totals += collector.combine(first[its], second[its])
+    return totals
+
+
+def _measure_tiles(measure: Measure, combine: Combine, tiles: Iterable[Tile]) -> Totals:
+    values = (in_steps(colours.valid_values(tile.pixels, tile.valid)) for tile in tiles)
+    return reduce(combine, (measure(rows, ONE_EACH) for rows in values))
