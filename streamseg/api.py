@@ -19,6 +19,7 @@ from streamseg.metrics.scores import Scores
 from streamseg.options import Labelling, Layering, Location, Reading
 from streamseg.pages import is_folder_of_images, is_path
 from streamseg.pipeline import Pipeline, demand_of
+from streamseg.report import Reporting, write_report
 from streamseg.result import Result
 from streamseg.sources import count_pages, open_source
 
@@ -99,6 +100,15 @@ def evaluate(labels: Any, truths: Any, **options: Any) -> Scores:
     `options` are those of `streamseg.measuring.Evaluating`, such as `ink=[1, 3]`.
     """
     return measuring.evaluate(labels, truths, measuring.Evaluating(**options))
+
+
+def report(image: Any, output: Location, html: Location, **options: Any) -> str:
+    """Write one self-contained HTML page about a result, and return its path.
+
+    `image` and `output` are what `segment` or `layers` was given: an image and its labels, or two
+    folders. `options` are those of `streamseg.report.Reporting`, such as `overwrite=True`.
+    """
+    return write_report(image, output, html, Reporting(**options))
 
 
 def info(image: Any, method: Method | Model | None = None, **options: Any) -> dict[str, Any]:

@@ -93,6 +93,9 @@ class Labelling(Reading):
     """What `segment` and `layers` take."""
 
     save_model: Location | None = parameter(None, "Also write the model as JSON", kind=Path)
+    preview: Location | None = parameter(
+        None, "Also write a small .png of the image beside its labels", kind=Path
+    )
     shard: str | tuple[int, int] | None = parameter(
         None, "Do only part I of N of a folder, from 0", kind=str, metavar="I/N"
     )

@@ -32,6 +32,7 @@ from streamseg.result import ClassShare, Labels, Result
 from streamseg.review import flags_of_colours
 from streamseg.sources import Header, Source, open_source
 from streamseg.version import __version__
+from streamseg.views import preview
 
 
 class TooLarge(Exception):
@@ -69,10 +70,15 @@ class Pipeline:
         if options.save_model:
             model_file = Destination(options.save_model, options.overwrite, [image])
             companions = [*companions, Companion(model_file, _save_model)]
+        if options.preview:
+            picture = Destination(options.preview, options.overwrite, [image])
+            preview.check_name(picture.location)
+            companions = [*companions, Companion(picture, _save_preview)]
         _refuse_clashes([output, *(companion.destination.location for companion in companions)])
         with open_source(image, page=options.page, select=options.select) as source:
             self.method.check(source)
             demand = demand_of(self.options, self.method, source.header)
+            demand = demand | preview.DEMAND if options.preview else demand
             self._refuse_at_once(source, demand)
             if output is None:
                 return self._to_scratch(source, companions, started)
@@ -123,6 +129,8 @@ class Pipeline:
             run = _result(finished, labels, output.location, started).as_json()
             record: dict[str, Any] = {"version": __version__, "model": model.as_json(), "run": run}
             record["command"] = self.options.command
+            picked = {"page": self.options.page, "select": self.options.select}
+            record["reading"] = picked | {"range": finished.value_range}
             legend = Legend(model.swatches, record, source.header.metadata)
             with workspace.publishing(partial(_write_all, companions, finished)) as draft:
                 form.write(levels, legend, draft)
@@ -237,6 +245,12 @@ def _refuse_clashes(locations: Sequence[Location | None]) -> None:
 def _write_all(companions: Sequence[Companion], finished: Finished) -> None:
     for destination, write in companions:
         write(finished, destination)
+
+
+def _save_preview(finished: Finished, destination: Destination) -> None:
+    job, source, value_range, (model, labels, _) = finished
+    palette = Legend(model.swatches).palette(labels.header.dtype)
+    preview.write(*preview.pair(job, source, value_range, labels, palette), destination)
 
 
 def _save_model(finished: Finished, destination: Destination) -> None:

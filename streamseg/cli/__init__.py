@@ -8,10 +8,12 @@ from typing import NoReturn
 
 import click
 
+from streamseg.cli.demo import demo
 from streamseg.cli.evaluate import evaluate
 from streamseg.cli.fit import fit
 from streamseg.cli.info import info
 from streamseg.cli.layers import layers
+from streamseg.cli.report import report
 from streamseg.cli.segment import segment
 from streamseg.cli.terminal import complain
 from streamseg.errors import StreamsegError, UsageError
@@ -24,7 +26,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (evaluate, fit, info, layers, segment):
+for verb in (demo, evaluate, fit, info, layers, report, segment):
     streamseg.add_command(verb)
 
 

@@ -14,13 +14,9 @@ import click
 from streamseg import notices
 from streamseg.engine.scan import Progress
 from streamseg.result import Result
+from streamseg.text import megabytes, printable
 
 LOG_INTERVAL = 10  # seconds between lines of progress, where there is no terminal to draw on
-
-
-def printable(text: object) -> str:
-    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
 def complain(message: str) -> None:
@@ -35,10 +31,6 @@ def print_fields(fields: dict[str, object]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
         click.echo(f"{name:{width}}  {printable(value)}")
-
-
-def megabytes(size: int | None) -> str:
-    return "unknown" if size is None else f"{size / 1e6:.0f} MB"
 
 
 def print_classes(classes: Iterable[tuple[int, str, str, float | None]]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,10 +11,10 @@ import tifffile
 
 from streamseg.geometry import Box
 from streamseg.sources.base import Header, Metadata, Patch
-from streamseg.sources.files import MB, File, client_bytes
+from streamseg.sources.files import MB, File, client_bytes, is_url
 from streamseg.sources.georeferencing import geotags_of_page, sidecar_bytes, sidecar_geotags
 from streamseg.sources.jpeg_markers import SOI
-from streamseg.sources.stored import Stored, choose_page, grouped
+from streamseg.sources.stored import Stored, blame, choose_page, grouped
 from streamseg.sources.tiff_cells import CellSource
 from streamseg.sources.tiff_pages import list_pages, load_page, parse
 from streamseg.sources.tiff_samples import dtype_of
@@ -43,6 +44,19 @@ def open_tiff(file: File, page: int | None) -> Stored:
             source.header, metadata=replace(source.header.metadata, geotags=geotags)
         )
     source.part = entry.page
+    return source
+
+
+def open_overview(location: str, depth: int) -> Stored | None:
+    """Directory `depth` of a pyramid, counted from 0, if it is there and is marked as reduced."""
+    with blame(location):
+        pages = parse(file := File(location)).pages
+        page = pages[depth] if depth < len(pages) else None
+        if not isinstance(page, tifffile.TiffPage) or not page.is_reduced:
+            return None
+        source = _open_page(file, page)
+    absolute = location if is_url(location) else os.path.abspath(location)
+    source.part, source.reopen = page.offset, (open_overview, (absolute, depth))  # type: ignore[assignment]
     return source
 
 

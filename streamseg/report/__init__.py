@@ -1,0 +1,48 @@
+"""One self-contained HTML page about a result, or about a folder of results."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from streamseg.engine.job import Job
+from streamseg.errors import UsageError
+from streamseg.options import Location, Picking
+from streamseg.outputs.codecs import DEFLATE
+from streamseg.outputs.destination import Destination
+from streamseg.outputs.workspace import Workspace
+from streamseg.pages import is_folder_of_images, is_path
+from streamseg.parameters import parameter
+from streamseg.sources import is_image
+from streamseg.version import __version__
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Picking):
+    """What `report` takes. `page` and `select` default to those that the labels were made with."""
+
+    thumbnails: int = parameter(60, "The most pages of a folder to picture", least=0, most=1000)
+
+
+def write_report(image: Any, output: Location, page: Location, options: Reporting) -> str:
+    from streamseg.report.folder import describe_folder
+    from streamseg.report.image import describe_image
+    from streamseg.views.markup import template
+
+    if not is_path(output):
+        raise UsageError(f"a report needs the path of an output, not {type(output).__name__}")
+    is_folder = is_folder_of_images(image)
+    # The page may lie in either folder, as long as it does not replace one of their images.
+    inputs = [page] * (os.path.isfile(page) and is_image(page)) if is_folder else [image, output]
+    destination = Destination(page, options.overwrite, inputs)
+    if not (destination.place.is_local and os.fspath(page).lower().endswith((".html", ".htm"))):
+        raise UsageError(f"{page}: a report must be a local file that ends in .html")
+    kind, describe = ("folder", describe_folder) if is_folder else ("image", describe_image)
+    with options.resources() as resources, Workspace(destination, None) as workspace:
+        job = Job(resources, workspace.folder, DEFLATE, options.progress)
+        contents = describe(job, image, os.fspath(output), options)
+        with workspace.publishing() as draft:
+            html = template(f"report/templates/{kind}.html")
+            html.stream(contents, version=__version__).dump(draft.path, "utf-8")
+    return destination.location

@@ -1,0 +1,153 @@
+"""What a report reads of an output: the record of its run, and its overviews."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamseg.errors import InputError, UsageError
+from streamseg.geometry import Box, ceil_div
+from streamseg.methods.base import Class
+from streamseg.outputs.legend import Legend, Swatch, nodata_label
+from streamseg.outputs.overviews import FACTOR, needs_overview
+from streamseg.sources import Source, open_source
+from streamseg.sources.labels import read_record
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Share(Class, frozen=True, kw_only=True):
+    pixels: Count
+    share: float
+
+
+class Run(msgspec.Struct):
+    method: str
+    classes: list[Share]
+    flags: list[str]
+    seconds: float
+    peak_memory: int | None
+
+
+class Learned(msgspec.Struct):
+    label: int
+    frame: list[list[list[float]]] | None = None
+
+
+class Iteration(msgspec.Struct):
+    clusters: int
+    movement: Annotated[float, msgspec.Meta(ge=0)]
+
+
+class Model(msgspec.Struct):
+    parameters: dict[str, Any]
+    classes: list[Learned]
+    history: list[Iteration] = []
+
+
+class Reading(msgspec.Struct):
+    page: int | None = None
+    select: str | None = None
+    range: tuple[float, float] | None = None  # black and white
+
+
+class Record(msgspec.Struct):
+    """Only the fields that are shown, so that a method's model needs no code here."""
+
+    version: str
+    run: Run
+    model: Model
+    command: str | None = None
+    reading: Reading = msgspec.field(default_factory=Reading)
+
+
+class Labelled(NamedTuple):
+    """An image, and the labels that were made of it."""
+
+    image: Source
+    labels: Source
+    record: Record
+
+    @property
+    def classes(self) -> list[Share]:
+        """Those of the model, and one more for any pixels that are in none."""
+        classes, size = self.record.run.classes, Box.of(self.labels.header.shape).area
+        rest = size - sum(entry.pixels for entry in classes)
+        label = nodata_label(self.labels.header.dtype)
+        none = Share(label=label, name="no class", colour="#ffffff", pixels=rest, share=rest / size)
+        return [*classes, none] if rest > 0 else classes
+
+    @property
+    def palette(self) -> np.ndarray:
+        swatches = {entry.label: Swatch(entry.name, entry.colour) for entry in self.classes}
+        return Legend(swatches).palette(self.labels.header.dtype)
+
+
+@contextmanager
+def open_labelled(
+    image: Any, output: str, page: int | None, select: str | None
+) -> Iterator[Labelled]:
+    with open_source(output, page=1, raw=True) as labels:
+        record = _record_of(labels)
+        page, select = page or record.reading.page, select or record.reading.select
+        with open_source(image, page=page, select=select) as source:
+            if source.header.shape != labels.header.shape:
+                sizes = ["{1} × {0}".format(*each.header.shape) for each in (labels, source)]
+                raise InputError(
+                    f"{output} is not a result of {source.name}: "
+                    f"it has {sizes[0]} pixels, and not {sizes[1]}"
+                )
+            yield Labelled(source, labels, record)
+
+
+def _record_of(labels: Source) -> Record:
+    stored, header = read_record(labels.name), labels.header
+    if "model" not in stored or header.channels > 1 or header.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{labels.name}: not labels that `segment` or `layers` wrote")
+    try:
+        record = msgspec.convert(_spelled_out(stored), Record)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{labels.name}: its record is damaged: {error}") from error
+    if any(entry.label > nodata_label(header.dtype) for entry in record.run.classes):
+        raise InputError(f"{labels.name}: its record is not about labels of {header.dtype}")
+    return record
+
+
+def _spelled_out(value: Any) -> Any:
+    """msgspec refuses the surrogates that stand for undecodable bytes in names."""
+    if isinstance(value, dict):
+        return {key: _spelled_out(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_spelled_out, value))
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
+@contextmanager
+def open_levels(labels: Source) -> Iterator[list[Source]]:
+    """The labels, followed by their stored overviews, each `FACTOR` times smaller than the last."""
+    levels = [labels]
+    with ExitStack() as stack:
+        while needs_overview(levels) and (level := _overview(labels, len(levels))):
+            stack.enter_context(level)
+            expected = tuple(ceil_div(side, FACTOR) for side in levels[-1].header.shape)
+            if level.header.shape != expected:  # Another program has made overviews of its own.
+                break
+            levels.append(level)
+        yield levels
+
+
+def _overview(labels: Source, depth: int) -> Source | None:
+    if labels.header.format.startswith("Zarr"):
+        try:
+            return open_source(labels.name, select=str(depth), raw=True)
+        except UsageError:
+            return None
+    if "TIFF" in labels.header.format and labels.header.metadata.orientation == 1:
+        from streamseg.sources.tiff import open_overview
+
+        return open_overview(labels.name, depth)
+    return None

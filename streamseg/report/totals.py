@@ -1,0 +1,111 @@
+"""Sums up a manifest row by row, in memory that does not grow with it."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+
+from streamseg.manifest import Row
+
+MOST_KINDS = 200  # of causes, of classes and of models
+EXAMPLES = 5
+
+
+@dataclass
+class Cause:
+    text: str
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass
+class ClassTotal:
+    name: str
+    colour: str
+    pixels: int = 0
+    pages: int = 0
+
+
+class Sample:
+    """At most `size` rows, each as likely as any other to be kept, and the same in every run."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._random = size, random.Random(0)
+        self.rows: list[Row] = []
+        self.seen = 0
+
+    def add(self, row: Row) -> None:
+        self.seen += 1
+        if len(self.rows) < self._size:
+            self.rows.append(row)
+        elif (place := self._random.randrange(self.seen)) < self._size:
+            self.rows[place] = row
+
+
+class Totals:
+    def __init__(self, thumbnails: int) -> None:
+        self._thumbnails = thumbnails
+        self.done = self.failed = self.flagged = self.pixels = 0
+        self.seconds = 0.0
+        self.models: Counter[str] = Counter()
+        self.causes: dict[str, Cause] = {}
+        self.classes: dict[str, ClassTotal] = {}
+        self.flags: dict[str, Sample] = defaultdict(lambda: Sample(thumbnails))
+        self._unflagged = Sample(thumbnails)
+
+    def add(self, row: Row) -> None:
+        self.seconds += row["seconds"]
+        if row["status"] != "done":
+            self._add_failure(row)
+            return
+        self.done += 1
+        self.flagged += bool(row["flags"])
+        self.pixels += row["width"] * row["height"]
+        self.models[_kind(row["model"], self.models, "others")] += 1
+        for sample in [self.flags[flag] for flag in row["flags"]] or [self._unflagged]:
+            sample.add(row)
+        for entry in row["classes"]:
+            name = _kind(entry["name"], self.classes, "other classes")
+            if name not in self.classes:
+                self.classes[name] = ClassTotal(name, colour_in(entry))
+            self.classes[name].pixels += entry["pixels"]
+            self.classes[name].pages += entry["pixels"] > 0
+
+    def pictured(self) -> list[Row]:
+        """Flagged pages first. Each flag takes its turn, so a common one hides no rare one."""
+        turns = chain.from_iterable(zip_longest(*(sample.rows for sample in self.flags.values())))
+        flagged = list({id(row): row for row in turns if row}.values())
+        others = self._unflagged.rows[: max(self._thumbnails // 4, self._thumbnails - len(flagged))]
+        rows = flagged[: self._thumbnails - len(others)] + others
+        return sorted(rows, key=lambda r: (not r["flags"], r["flags"], r["input"], r["page"] or 0))
+
+    def _add_failure(self, row: Row) -> None:
+        self.failed += 1
+        text = cause_of(row)
+        key = _kind(re.sub(r"\d[\d,]*", "0", text), self.causes, "")
+        cause = self.causes.setdefault(key, Cause(text if key else "other causes"))
+        cause.count += 1
+        if len(cause.examples) < EXAMPLES:
+            cause.examples.append(name_of(row))
+
+
+def name_of(row: Row) -> str:
+    return f"{row['input']}, page {row['page']}" if row["page"] else str(row["input"])
+
+
+def cause_of(row: Row) -> str:
+    """The error without the path of the file, which the row has anyway."""
+    error = row["error"] or ""
+    return error.split(f"{row['input']}:", 1)[-1].split(f"/{row['input']} ", 1)[-1].strip()
+
+
+def colour_in(entry: Row) -> str:
+    """It goes into a style, where escaping would not keep other text harmless."""
+    return "#" + bytes.fromhex(entry["colour"][1:]).hex()
+
+
+def _kind(name: str, known: dict, rest: str) -> str:
+    return name if name in known or len(known) < MOST_KINDS else rest
