@@ -1,20 +1,28 @@
 """Segment images far larger than memory, and split scans into paper and inks."""
 
-from streamseg.api import evaluate, fit, info, layers, segment
+from streamseg.api import evaluate, fit, info, layers, regions, report, segment
 from streamseg.catalogue import load_model
 from streamseg.documents.layers import Layers
 from streamseg.errors import BudgetError, InputError, OutputError, StreamsegError, UsageError
 from streamseg.methods.akm import AKM
 from streamseg.methods.base import Model
+from streamseg.methods.baselines import FCM, KHM, MKM, EarlyStop, KMeans
 from streamseg.methods.ic import IC
+from streamseg.methods.mixture import EM
 from streamseg.result import Result
 from streamseg.version import __version__
 
 __all__ = [
     "AKM",
+    "EM",
+    "FCM",
     "IC",
+    "KHM",
+    "MKM",
     "BudgetError",
+    "EarlyStop",
     "InputError",
+    "KMeans",
     "Layers",
     "Model",
     "OutputError",
@@ -27,5 +35,7 @@ __all__ = [
     "info",
     "layers",
     "load_model",
+    "regions",
+    "report",
     "segment",
 ]

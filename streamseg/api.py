@@ -20,6 +20,7 @@ from streamseg.options import Labelling, Layering, Location, Reading
 from streamseg.pages import is_folder_of_images, is_path
 from streamseg.pipeline import Pipeline, demand_of
 from streamseg.report import Reporting, write_report
+from streamseg.regions.table import Regions
 from streamseg.result import Result
 from streamseg.sources import count_pages, open_source
 
@@ -91,6 +92,16 @@ def fit(
     is_one = is_path(images) or hasattr(images, "shape")
     with settings.resources() as resources:
         return learn([images] if is_one else images, output, checked(method), settings, resources)
+
+
+def regions(labels: Any, table: Location | None = None, **options: Any) -> Regions:
+    """Find and measure the connected regions of every class.
+
+    `labels` is a path, a URL, an array or a result's labels. `table` ends in .csv; without it, the
+    rows last as long as what is returned. `options` are those of `streamseg.measuring.Measuring`,
+    such as `image="scan.tif"`, `ids="ids.tif"` or `connectivity=4`.
+    """
+    return measuring.regions(labels, table, measuring.Measuring(**options))
 
 
 def evaluate(labels: Any, truths: Any, **options: Any) -> Scores:

@@ -3,27 +3,41 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
+from streamseg.engine import machine
 from streamseg.engine.job import Job, Resources
-from streamseg.engine.together import check_together, needs_scratch
+from streamseg.engine.together import check_together, needs_scratch, scan_together
 from streamseg.errors import UsageError
 from streamseg.metrics import bsds, contingency
 from streamseg.metrics.evaluation import score
 from streamseg.metrics.scores import Scores
-from streamseg.options import Picking
+from streamseg.options import Location, Picking
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import DEFLATE
-from streamseg.outputs.destination import writing
+from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
+from streamseg.outputs.formats import PNG, format_of
+from streamseg.outputs.legend import Legend
+from streamseg.outputs.workspace import Workspace
 from streamseg.parameters import parameter
+from streamseg.pipeline import pyramid
+from streamseg.regions import census
+from streamseg.regions.means import Means
+from streamseg.regions.table import Regions, csv_header, csv_rows
 from streamseg.result import Labels, Result
-from streamseg.sources import Source
+from streamseg.sources import Source, open_source
 from streamseg.sources.labels import LabelSource, open_labels
+from streamseg.version import __version__
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +61,82 @@ class Evaluating(Picking):
                     object.__setattr__(self, name, tuple(int(item) for item in items))
                 except (TypeError, ValueError):
                     raise UsageError(f"{name} must be whole numbers, not {given!r}") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measuring(Picking):
+    """What `regions` takes."""
+
+    image: Any = parameter(None, "Also give each region's mean colour in this image", kind=Path)
+    image_page: int | None = parameter(None, "The page of that image, from 1", kind=int, least=1)
+    ids: Location | None = parameter(
+        None, "Also write each pixel's region id, as .tif or .zarr", kind=Path
+    )
+    connectivity: int = parameter(8, "Whether corners connect (8) or only sides (4)", metavar="4|8")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.connectivity not in (4, 8):
+            raise UsageError(f"connectivity must be 4 or 8, not {self.connectivity}")
+        if self.ids is not None and format_of(os.fspath(self.ids)) is PNG:
+            raise UsageError(f"{self.ids}: ids need 32 bits, so the name must end in .tif or .zarr")
+
+
+def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
+    started = time.perf_counter()
+    if table is not None and ("://" in str(table) or not str(table).lower().endswith(".csv")):
+        raise UsageError(f"{table}: the table must be a local file whose name ends in .csv")
+    scratch = None if table else TemporaryDirectory(prefix="streamseg-")
+    location = f"{scratch.name}/rows" if scratch else str(table)
+    with ExitStack() as stack:
+        sources: list[Source] = [stack.enter_context(_opened(labels, options.page, options.select))]
+        means = None
+        if options.image is not None:
+            sources.append(stack.enter_context(open_source(options.image, page=options.image_page)))
+            means = Means.of(sources[1])
+        inputs = [labels, options.image, *(source.name for source in sources)]
+        output = Destination(location, options.overwrite, inputs)
+        ids = Destination(options.ids, options.overwrite, inputs) if options.ids else None
+        resources = _reaching(stack.enter_context(options.resources()), sources, bool(scratch))
+        demand = census.demand(sources[0].header.shape, means, bool(ids))
+        check_together(resources, sources, demand)
+        identities = [source.identity() for source in sources]
+        described = f"{__version__} regions {identities} {options.connectivity} {options.ids}"
+        workspace = Workspace(output, described if all(identities) else None, [ids] if ids else [])
+        stack.enter_context(workspace)
+        codec = format_of(ids.location).codec if ids else DEFLATE
+        job = Job(resources, workspace.folder, codec, options.progress)
+        dtype = census.table_type(means)
+        rows = f"{job.folder.path}/rows"
+        with scan_together(job, "regions", sources, demand) as (scan, together):
+            found = census.Census.take(scan, together, options.connectivity, means)
+            with open(rows, "wb") as file:
+                file.write(b"" if scratch else csv_header(dtype))
+                count = found.tabulate(np.asarray if scratch else csv_rows, file.write)
+            drawn = [(found.draw_ids(count), ids)] if ids else []
+        with workspace.publishing(partial(_write_ids, job, drawn, sources[0])) as draft:
+            os.replace(rows, draft.path)
+    return Regions(
+        count=count,
+        dtype=dtype,
+        input=sources[0].name,
+        table=None if scratch else output.location,
+        ids=ids.location if ids else None,
+        seconds=time.perf_counter() - started,
+        planned_memory=job.projected_bytes,
+        peak_memory=machine.peak_memory(),
+        path=output.place.path,
+        owner=scratch,
+    )
+
+
+def _write_ids(job: Job, drawn: list[tuple[Canvas, Destination]], labels: Source) -> None:
+    record = {"version": __version__, "run": {"method": "regions", "input": labels.name}}
+    for canvas, destination in drawn:
+        form = format_of(destination.location)
+        levels = pyramid(job, canvas, form)
+        with destination.publishing() as draft:
+            form.write(levels, Legend({}, record, labels.header.metadata), draft)
 
 
 def evaluate(labels: Any, truths: Any, options: Evaluating) -> Scores:
@@ -85,9 +175,9 @@ def _opened(
             yield source
 
 
-def _reaching(resources: Resources, sources: Sequence[Source]) -> Resources:
-    """Without the cluster, if one source is in this process's memory or temporary folder."""
-    is_ours = any(
+def _reaching(resources: Resources, sources: Sequence[Source], is_ours: bool = False) -> Resources:
+    """Without the cluster, if anything lies in this process's memory or temporary folder."""
+    is_ours |= any(
         source.identity() is None or isinstance(getattr(source, "source", None), Canvas)
         for source in sources
     )

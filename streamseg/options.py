@@ -92,6 +92,9 @@ class Reading(Picking):
 class Labelling(Reading):
     """What `segment` and `layers` take."""
 
+    min_area: int = parameter(
+        1, "Absorb regions of fewer pixels into their surroundings", least=1, metavar="N"
+    )
     save_model: Location | None = parameter(None, "Also write the model as JSON", kind=Path)
     preview: Location | None = parameter(
         None, "Also write a small .png of the image beside its labels", kind=Path

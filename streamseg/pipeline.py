@@ -28,6 +28,7 @@ from streamseg.outputs.formats import Format, format_of
 from streamseg.outputs.legend import Legend
 from streamseg.outputs.overviews import Reduced, needs_overview
 from streamseg.outputs.workspace import Workspace
+from streamseg.regions import specks
 from streamseg.result import ClassShare, Labels, Result
 from streamseg.review import flags_of_colours
 from streamseg.sources import Header, Source, open_source
@@ -88,6 +89,8 @@ class Pipeline:
     def _refuse_at_once(self, source: Source, demand: Demand) -> None:
         try:
             plan = self.resources.suited_to(source, demand).plan(source, demand)
+            if self.options.min_area > 1:
+                specks.check_budget(self.resources, source, demand.label_bytes)
         except BudgetError as error:
             raise TooLarge if self.shared else error from None
         if self.shared and is_better_alone(source.header, demand, plan):
@@ -147,6 +150,8 @@ class Pipeline:
             if reviewed:
                 flags = outcome.flags + flags_of_colours(outcome.model, seen)
                 outcome = outcome._replace(flags=flags)
+        if (min_area := self.options.min_area) > 1:
+            outcome = outcome._replace(labels=specks.absorb_specks(job, outcome.labels, min_area))
         if isinstance(self.method, Method):
             found = recorded_range(source.header, scan)
             model = msgspec.structs.replace(
@@ -158,7 +163,8 @@ class Pipeline:
     def settings(self) -> str:
         """All that decides the labels, beside the pixels."""
         options = self.options
-        return f"{__version__} {self.method!r} {options.range} {options.select} {options.flatten}"
+        chosen = options.range, options.select, options.flatten, options.min_area
+        return f"{__version__} {self.method!r} {chosen}"
 
     def _describe(self, source: Source) -> str | None:
         identity = source.identity()

@@ -13,6 +13,7 @@ from streamseg.cli.evaluate import evaluate
 from streamseg.cli.fit import fit
 from streamseg.cli.info import info
 from streamseg.cli.layers import layers
+from streamseg.cli.regions import regions
 from streamseg.cli.report import report
 from streamseg.cli.segment import segment
 from streamseg.cli.terminal import complain
@@ -26,7 +27,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (demo, evaluate, fit, info, layers, report, segment):
+for verb in (demo, evaluate, fit, info, layers, regions, report, segment):
     streamseg.add_command(verb)
 
 

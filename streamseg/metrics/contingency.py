@@ -14,8 +14,8 @@ from streamseg.engine.scan import Tile
 from streamseg.engine.together import Together, scan_together
 from streamseg.errors import BudgetError
 from streamseg.sources import Patch, Source
+from streamseg.sources.labels import NO_LABEL, labels_at, run_starts
 
-NO_LABEL = np.iinfo(np.int64).min  # stands for nodata in the labels
 PAIR_BYTES = 200  # a row of a table, while it waits, is merged or is scored
 DENSE_CELLS = 1 << 18
 LEAST_PAIRS = 1 << 16  # all that two 8-bit images can have
@@ -78,20 +78,9 @@ def _count(together: Together, tiles: Iterable[Tile]) -> list[Table]:
 
 
 def _table(labels: Patch, truth: Patch) -> Table:
-    """Labels come in long runs, so runs are counted and not pixels."""
-    planes = [None if plane is None else plane.ravel() for plane in (*labels, *truth)]
-    size = labels.pixels.size
-    changes = np.zeros(size + 1, bool)
-    changes[[0, -1]] = True
-    for plane in planes:
-        if plane is not None:
-            changes[1:-1] |= plane[1:] != plane[:-1]
-    edges = np.flatnonzero(changes)
-    starts = edges[:-1]
-    ours, theirs = (patch.pixels.take(starts).astype(np.int64) for patch in (labels, truth))
-    if labels.valid is not None:
-        ours[~labels.valid.take(starts)] = NO_LABEL
-    known = slice(None) if truth.valid is None else truth.valid.take(starts)
+    edges = run_starts(labels, truth)
+    ours, theirs = labels_at(labels, edges[:-1]), labels_at(truth, edges[:-1])
+    known = slice(None) if truth.valid is None else theirs != NO_LABEL
     return _summed(Table(ours[known], theirs[known], np.diff(edges)[known]))
 
 

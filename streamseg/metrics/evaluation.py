@@ -21,7 +21,7 @@ Ink = Sequence[int] | None
 def score(
     job: Job, labels: LabelSource, truths: Sequence[LabelSource], ink: Ink, truth_ink: Ink
 ) -> Scores:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for truth, table in zip(truths, count_pairs(job, [labels, *truths]), strict=True):
         if not table.counts.size:
             raise InputError(f"{truth.name}: every pixel is nodata")

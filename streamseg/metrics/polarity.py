@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamseg.metrics.contingency import NO_LABEL, Table, numbered
-from streamseg.sources.labels import LabelSource
+from streamseg.metrics.contingency import Table, numbered
+from streamseg.sources.labels import NO_LABEL, LabelSource
 
 LIGHT = 128
 OUTSIDE = 255  # in labels of `layers` that have lost their file

@@ -19,6 +19,8 @@ from streamseg.sources.base import Patch, Source
 from streamseg.sources.opening import open_source
 from streamseg.sources.stored import Encoding
 
+NO_LABEL = np.iinfo(np.int64).min  # stands for nodata
+
 
 class LabelSource(Source):
     """Stored values, such as palette indices. RGB is read as the number 0xRRGGBB."""
@@ -68,7 +70,7 @@ class LabelSource(Source):
         if encoding.palette is not None:
             return encoding.palette[:, :3].mean(axis=1).take(labels, mode="clip")
         if self.is_colour:
-            return sum(labels >> shift & 255 for shift in (0, 8, 16)) / np.float64(3)
+            return np.mean([labels >> shift & 255 for shift in (0, 8, 16)], axis=0)
         is_array = self.header.format == "array"
         bits = 8 if is_array else min(encoding.bits or 8, 8)
         levels = np.clip(labels * (255 / (2**bits - 1)), 0, 255)
@@ -98,6 +100,26 @@ class LabelSource(Source):
         if (odd := values[labels != values]).size:
             raise InputError(f"{self.name}: labels are whole numbers, but this holds {odd[0]:g}")
         return labels
+
+
+def run_starts(*patches: Patch) -> np.ndarray:
+    """Where a row begins or any of the patches changes, in raster order, and then their size.
+
+    Labels come in long runs, so whatever goes by runs does far less than it would by pixels.
+    """
+    rows, columns, _ = patches[0].pixels.shape
+    changes = np.zeros(rows * columns + 1, bool)
+    for flat in (plane.ravel() for patch in patches for plane in patch if plane is not None):
+        changes[1:-1] |= flat[1:] != flat[:-1]
+    changes[::columns] = True
+    return np.flatnonzero(changes)
+
+
+def labels_at(patch: Patch, places: np.ndarray) -> np.ndarray:
+    labels = patch.pixels.take(places).astype(np.int64, copy=False)
+    if patch.valid is not None:
+        labels[~patch.valid.take(places)] = NO_LABEL
+    return labels
 
 
 def open_labels(image: Any, page: int | None = None, select: str | None = None) -> LabelSource:
