@@ -12,20 +12,21 @@ import itertools
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamseg.documents.inks import leeway
 from streamseg.documents.morphology import components, dilated, smoothed
 
 BINS = 200  # along each axis, from -1 to 1
 GAP = 0.08  # Hues nearer than this are one ink.
 MOST_INKS = 12
 FEWEST_MARKS = 5
-STAIN = np.array([-0.5, -0.17])  # Faded ink, and ink on a stain, lean towards this hue.
+STAIN = np.array([-0.45, -0.13])  # Faded ink, and ink on a stain, lean towards this hue.
 
 
 def hue_of(darkness: np.ndarray) -> np.ndarray:
     """n × 2 hues of n × 3 darknesses."""
-    red, green, blue = darkness.T
-    hues = np.array([red - blue, (2 * green - red - blue) / 3**0.5]) / (red + green + blue)
-    return hues.T.clip(-1, 1 - 1 / BINS)
+    red, green, blue = darkness.T.clip(0, None)
+    length = np.sqrt(red**2 + green**2 + blue**2)
+    return np.array([(red - blue) / 3**0.5, (2 * green - red - blue) / 3]).T / length[:, None]
 
 
 def seeds(hues: np.ndarray, strengths: np.ndarray) -> np.ndarray:
@@ -50,7 +51,7 @@ def seeds(hues: np.ndarray, strengths: np.ndarray) -> np.ndarray:
         if near.sum() < fewest:
             break
         hue, strays = np.median(strays[near], axis=0), strays[~near]
-        if _beyond_scatter(hue, hues, kept):
+        if _beyond_scatter(hue, hues, kept) and all(_differ(hue, other) for other in kept):
             kept.append(hue)
             strays = strays[_unexplained(strays, kept)]
     return np.array(kept[:MOST_INKS])
@@ -67,8 +68,8 @@ def bin_centres(place: ArrayLike) -> np.ndarray:
 def _differ(hue: np.ndarray, other: np.ndarray) -> bool:
     """One pen runs from black to brown as its ink thins, so the gap is twice as wide that way."""
     across, up = hue - other
-    browning = max(hue[0], other[0]) < GAP / 2
-    return bool(np.hypot(across / (1 + browning), up) > GAP)
+    browning = max(hue[0], other[0]) < GAP / 4
+    return bool(np.hypot(across / (1 + browning), up) > GAP * leeway(hue, other))
 
 
 def _density(hues: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

@@ -34,7 +34,7 @@ def label(page: Page, palette: Palette, tile: Tile) -> np.ndarray:
     if tile.valid is not None:
         flat[:, ~tile.valid] = WHITE
     if palette.classes.any():
-        labels = _inks(page, palette, _shrunk(_padded(flat, tile, page), page.scale))
+        labels = _inks(page, palette, _shrunk(_padded(flat, tile, page), page.scale), tile.box)
         labels = labels[Box.of(tile.box.shape).slices]
     else:
         labels = np.full(tile.box.shape, PAPER, np.uint8)
@@ -64,22 +64,23 @@ def _shrunk(flat: np.ndarray, scale: int) -> np.ndarray:
     return np.asarray((sums + scale**2 // 2) // scale**2, np.uint8)
 
 
-def _inks(page: Page, palette: Palette, flat: np.ndarray) -> np.ndarray:
-    scale = page.scale
-    odds = strokes.evidence(flat, page.style)
+def _inks(page: Page, palette: Palette, flat: np.ndarray, box: Box) -> np.ndarray:
+    scale, top, left = page.scale, box.top - halo_of(page), box.left - halo_of(page)
+    padded = Box(top, left, top + scale * flat.shape[1], left + scale * flat.shape[2])
+    odds = strokes.evidence(flat, page.solid_blocks(padded, BLOCK * scale), page.style)
     ink, inner = odds > 0, np.s_[SPARE:-SPARE, SPARE:-SPARE]
     labels = (ink if scale == 1 else dilated(ink, 1))[inner].astype(np.uint8)
     if palette.classes.size == 1:
         labels *= palette.classes[0, 0]
     else:
-        _tell_apart(flat, ink.view(np.uint8), *palette, labels)
+        _tell_apart(flat, *palette, labels)
     if scale == 1:
         return labels
     # The odds are interpolated, so that outlines keep the full resolution.
     labels = labels.repeat(scale, 1).repeat(scale, 0)
     fine, margin = np.ones((1, *labels.shape), np.uint8), SPARE * scale
-    box = Box(margin, margin, margin + labels.shape[0], margin + labels.shape[1])
-    multiply(fine, box, odds[None] + np.float32(128), scale)
+    inside = Box(margin, margin, margin + labels.shape[0], margin + labels.shape[1])
+    multiply(fine, inside, odds[None] + np.float32(128), scale)
     return labels * (fine[0] > 128)
 
 
@@ -96,41 +97,40 @@ def _mark_bed(labels: np.ndarray, brightness: np.ndarray, box: Box, page: Page) 
 @kernel
 def _tell_apart(
     flat: np.ndarray,
-    ink: np.ndarray,
     classes: np.ndarray,
     taps: tuple[int, int, int],
     labels: np.ndarray,
 ) -> None:
-    """Replace each 1 in `labels` by the class of the hue of the ink around it."""
-    width, left = ink.shape[1], REACH - SPARE
+    """Replace each 1 in `labels` by the class of the hue around it.
+
+    The paper beside a stroke counts too, since scanners and JPEG smear colour more than grey.
+    """
+    width, left = labels.shape[1] + 4, REACH - 2
     own, near, far = np.float32(taps[0]), np.float32(taps[1]), np.float32(taps[2])
-    darkness = np.empty((3, 5, width), np.float32)  # of the ink in the last five rows
     column = np.empty(width, np.float32)
     sums, bins = np.empty((3, labels.shape[1]), np.float32), np.empty(labels.shape[1], np.uint16)
-    half, last, table = np.float32(BINS / 2), np.float32(BINS - 1), classes.reshape(-1)
-    for y in range(ink.shape[0]):
+    half, zero, table = np.float32(BINS / 2), np.float32(0), classes.reshape(-1)
+    paper = np.float32(WHITE) * (own + near + near + far + far)
+    for y in range(labels.shape[0]):
         for channel in range(3):
-            pixels, inked = flat[channel % len(flat), y + left, left:], ink[y]
-            line = darkness[channel, y % 5]
+            plane, total, i = flat[channel % len(flat)], sums[channel], y + REACH
+            a, b, c = plane[i - 2, left:], plane[i - 1, left:], plane[i, left:]
+            d, e = plane[i + 1, left:], plane[i + 2, left:]
             for x in range(width):
-                line[x] = (np.float32(WHITE) - np.float32(pixels[x])) * np.float32(inked[x])
-        if y < 2 * SPARE:
-            continue
-        for channel in range(3):
-            rows, total = darkness[channel], sums[channel]
-            a, b, c = rows[(y - 4) % 5], rows[(y - 3) % 5], rows[(y - 2) % 5]
-            d, e = rows[(y - 1) % 5], rows[y % 5]
-            for x in range(width):
-                column[x] = own * c[x] + near * (b[x] + d[x]) + far * (a[x] + e[x])
+                beside, beyond = (
+                    np.float32(np.int32(b[x] + d[x])),
+                    np.float32(np.int32(a[x] + e[x])),
+                )
+                column[x] = paper - own * np.float32(c[x]) - near * beside - far * beyond
             for x in range(total.size):
                 beside, beyond = column[x + 1] + column[x + 3], column[x] + column[x + 4]
                 total[x] = own * column[x + 2] + near * beside + far * beyond
-        red, green, blue, out = sums[0], sums[1], sums[2], labels[y - 2 * SPARE]
+        red, green, blue, out = sums[0], sums[1], sums[2], labels[y]
         for x in range(out.size):
-            unit = half / max(red[x] + green[x] + blue[x], np.float32(1))
-            across = half + unit * (red[x] - blue[x])
-            up = half + unit * (green[x] + green[x] - red[x] - blue[x]) * np.float32(3**-0.5)
-            across, up = min(max(across, np.float32(0)), last), min(max(up, np.float32(0)), last)
+            r, g, b = max(red[x], zero), max(green[x], zero), max(blue[x], zero)
+            unit = half / np.sqrt(r * r + g * g + b * b + np.float32(1))
+            across = half + unit * (r - b) * np.float32(3**-0.5)
+            up = half + unit * (g + g - r - b) * np.float32(1 / 3)
             bins[x] = np.int32(across) * BINS + np.int32(up)
         for x in range(out.size):
             out[x] *= table[bins[x]]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import msgspec
 import numpy as np
 
-from streamseg.documents.inks import OWN_INK, Ink, match
+from streamseg.documents.inks import OWN_INK, Ink, Scatter, match, names_of
 from streamseg.engine.journal import Totals
 from streamseg.engine.plan import TILE, Demand
 from streamseg.engine.scan import Images, Scan
@@ -67,14 +67,14 @@ class LayersModel(Model, frozen=True, kw_only=True):
             raise InputError(f"{scan.source.name} has ink, but the model has none")
         known = [np.array(layer.hue) for layer in self.inks]
         matches = match([ink.hue for ink in found], known)
-        inks, numbers = list(found), []
+        inks, numbers = [ink.scatter for ink in found], []
         for number, ink in enumerate(found):
             nearest = np.argmin([np.hypot(*(ink.hue - hue)) for hue in known])
             numbers.append(matches.get(number, int(nearest)))
         # A dot of a known ink may be too small for the page to show it as an ink of its own.
         for number, hue in enumerate(known if found and scan.channels > 1 else ()):
             if min(np.hypot(*(ink.hue - hue)) for ink in found) > OWN_INK:
-                inks.append(Ink(hue, np.zeros((2, 2)), np.zeros(3)))
+                inks.append(Scatter(hue))
                 numbers.append(number)
         palette = palette_of(inks, [self.inks[number].label for number in numbers])
         assign = partial(labelling.label, page, palette)
@@ -125,23 +125,25 @@ class Layers(Method):
     def _model(self, totals: Totals, start: LayersModel | None, channels: int) -> LayersModel:
         """The classes of `start` keep their labels, names and colours. New ones follow them."""
         table, paper = totals
-        classes = list(
-            start.classes if start else [Layer(label=0, name="paper", colour=colour_of(paper))]
+        classes = (
+            list(start.classes)
+            if start
+            else [Layer(label=0, name="paper", colour=colour_of(paper))]
         )
         places = [place for place, layer in enumerate(classes) if layer.hue]
-        for number, row in enumerate(table):
-            learned: Any = {"hue": tuple(row[HUE].round(4).tolist()), "pages": int(row[PAGES])}
-            if number < len(places):
-                classes[places[number]] = msgspec.structs.replace(
-                    classes[places[number]], **learned
-                )
-            elif (label := 1 + max(layer.label for layer in classes)) <= LAST_LABEL:
-                name = Ink(row[HUE], np.zeros((2, 2)), row[DARKNESS]).name
-                names = (name, *(f"{name} {count}" for count in range(2, len(classes) + 2)))
-                name = next(new for new in names if all(new != layer.name for layer in classes))
-                colour = colour_of(row[PAPER_COLOUR] * (1 - row[DARKNESS]))
-                classes.append(Layer(label=label, name=name, colour=colour, **learned))
+        for place, row in zip(places, table, strict=False):
+            classes[place] = msgspec.structs.replace(classes[place], **_learned(row))
+        new, taken = table[len(places) :], [layer.name for layer in classes]
+        names = names_of(new[:, DARKNESS], new[:, PAPER_COLOUR], taken)
+        free = range(1 + max(layer.label for layer in classes), LAST_LABEL + 1)
+        for label, name, row in zip(free, names, new, strict=False):
+            colour = colour_of(row[PAPER_COLOUR] * (1 - row[DARKNESS]))
+            classes.append(Layer(label=label, name=name, colour=colour, **_learned(row)))
         return LayersModel(method=self, channels=channels, classes=tuple(classes))
+
+
+def _learned(row: np.ndarray) -> dict[str, Any]:
+    return {"hue": tuple(row[HUE].round(4).tolist()), "pages": int(row[PAGES])}
 
 
 def _with_page(

@@ -12,12 +12,14 @@ from streamseg.documents.morphology import dilated, eroded
 from streamseg.documents.paper import PAGE, find_paper, grey, is_negative
 from streamseg.documents.strokes import Style
 from streamseg.documents.survey import Cells
+from streamseg.geometry import Box
 
 FAINTEST_PAGE = 0.2  # A page's contrast is taken as at least this, so that grain is not magnified.
 FAINTEST_STEP = 0.05
 SCALES = (1, 2, 4)
-USUAL_EDGE = 2.0
-WIDEST_EDGE = 3.6  # in steps of a probe; a page with softer edges is judged at a smaller size
+USUAL_EDGE = 1.6
+SHARPENING = 0.6  # Measured: an edge's width in steps goes with the resolution to this power.
+SOFT_EDGES = (2.35, 3.6)  # A page with softer edges than these is judged at the next scale.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +28,16 @@ class Page:
     side: int  # of a cell, in pixels
     gains: np.ndarray  # 3 × rows × columns: what makes the paper WHITE, once it is a positive
     zones: np.ndarray  # rows × columns
+    solid: np.ndarray  # rows × columns: whether the cell is in or beside a solid
     paper: np.ndarray  # its usual RGB
     scale: int  # how many pixels are averaged, each way, before strokes are found
     style: Style
+
+    def solid_blocks(self, box: Box, block: int) -> np.ndarray:
+        """`solid`, for the blocks of a box that may reach beyond the image."""
+        rows = np.arange(box.top + block // 2, box.bottom, block) // self.side
+        columns = np.arange(box.left + block // 2, box.right, block) // self.side
+        return self.solid.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
 class Marks(NamedTuple):
@@ -45,7 +54,7 @@ def describe(words: np.ndarray, side: int, negative: bool | None = None) -> tupl
     if negative is None:
         negative = is_negative(Cells.of(words, negative=False))
     cells = Cells.of(words, negative)
-    paper, hidden, zones = find_paper(cells, side)
+    paper, solid, zones = find_paper(cells, side)
     paper = np.maximum(paper, 16)
     inside = cells.probed & (dilated(zones, 1) == PAGE)
     level = grey(paper)
@@ -59,11 +68,11 @@ def describe(words: np.ndarray, side: int, negative: bool | None = None) -> tupl
         darkness, steepness = (_upper_quartile(of[marked], weights) for of in (depth, step))
         contrast = max(darkness, FAINTEST_PAGE)
         edge = darkness / steepness
-    scale = next((size for size in SCALES if edge < WIDEST_EDGE * size), SCALES[-1])
+    scale = SCALES[sum(edge > soft for soft in SOFT_EDGES)]
     usual = np.median(paper[:, ::4, ::4], axis=(1, 2))
-    style = Style(contrast, grain, edge / scale)
-    page = Page(negative, side, WHITE / paper, zones, usual, scale, style)
-    marked = marked & cells.centred | inside & eroded(hidden, 1)
+    style = Style(contrast, grain, edge / scale**SHARPENING)
+    page = Page(negative, side, WHITE / paper, zones, dilated(solid, 2), usual, scale, style)
+    marked = marked & cells.centred | inside & eroded(solid, 1)
     colours = 1 - cells.mark[:, marked] / paper[:, marked]
     return page, Marks(side * np.argwhere(marked), colours.T, depth[marked], step[marked])
 

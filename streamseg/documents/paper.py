@@ -19,7 +19,7 @@ DARKEST_PAPER = 0.3  # against the page's bright paper
 
 class Paper(NamedTuple):
     colours: np.ndarray  # 3 × rows × columns: what bare paper would be in each cell
-    hidden: np.ndarray  # whether a solid or the bed covers the cell
+    solid: np.ndarray  # whether a solid covers the cell
     zones: np.ndarray  # PAGE, RIM or BED
 
 
@@ -91,10 +91,22 @@ def find_paper(cells: Cells, side: int) -> Paper:
     solid[0] = lid[0] = False
     covered = solid[areas] | lid[areas] | dark & cells.seen
     if covered.any():
-        zones = _zones(covered, lid[areas] | (level < 0.5 * grey(beside)) & _neutral(ground))
+        shade = level / np.maximum(grey(beside), 1)
+        clutter = (shade < SOLID) & (walls | (size[areas] < size[main] / 100))
+        zones = _zones(covered, lid[areas] | (shade < 0.5) & _neutral(ground), clutter)
         known = ~dilated(covered, 3) & cells.seen
         ground = filled(ground, known if known.any() else areas == main)
-    return Paper(smoothed(ground), covered, zones)
+    return Paper(smoothed(_under_hatching(ground, cells)), covered & (zones == PAGE), zones)
+
+
+def _under_hatching(ground: np.ndarray, cells: Cells) -> np.ndarray:
+    """Among close lines no block is bare, so the paper is lighter than the lightest of them."""
+    if not cells.probed.any():
+        return ground
+    level = grey(ground)
+    calm = cells.step < 2 * np.quantile(cells.step[cells.probed], 0.2) + 0.03 * level + 1
+    bare = dilated(calm & (grey(cells.light) > 0.97 * level), 1)
+    return filled(ground, bare).clip(ground, 1.15 * ground) if bare.any() else ground
 
 
 def _walls(ground: np.ndarray) -> np.ndarray:
@@ -116,18 +128,26 @@ def _neutral(ground: np.ndarray) -> np.ndarray:
     return np.ptp(ground, axis=0) < 48
 
 
-def _contact(parts: np.ndarray) -> np.ndarray:
+def _sides(grid: np.ndarray) -> list[np.ndarray]:
+    return [grid[0], grid[-1], grid[:, 0], grid[:, -1]]
+
+
+def _contact(parts: np.ndarray, counted: np.ndarray | bool = True) -> np.ndarray:
     """How many cells of the image's border each part holds."""
-    border = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
-    return np.bincount(border, minlength=parts.max() + 1)
+    return np.bincount(np.concatenate(_sides(parts * counted)), minlength=parts.max() + 1)
 
 
-def _zones(covered: np.ndarray, bed_coloured: np.ndarray) -> np.ndarray:
-    """The bed runs along half the border, or along half a side if it has a bed's colour."""
-    parts = components(dilated(covered, 1))
-    outside = _contact(parts * covered) > sum(parts.shape)
-    likely = _contact(parts * (covered & bed_coloured)) > min(parts.shape) / 2
-    bed = np.isin(parts, np.r_[np.flatnonzero(outside), np.flatnonzero(likely)]) & (parts > 0)
+def _zones(covered: np.ndarray, bed_coloured: np.ndarray, clutter: np.ndarray) -> np.ndarray:
+    """The bed runs along half the border, or along half a side if it has a bed's colour.
+
+    It takes in the `clutter` that touches it, such as the edge of a book's cover.
+    """
+    parts = components(dilated(covered | clutter, 1))
+    is_bed = _contact(parts, covered) > sum(parts.shape)
+    for side in _sides(parts * (covered & bed_coloured)):
+        if np.count_nonzero(side) > min(parts.shape) / 2:
+            is_bed[side] = True
+    bed = is_bed[parts] & (parts > 0)
     if bed.all() or not bed.any():
         return np.full(bed.shape, PAGE, np.uint8)
     islands = components(~bed)  # Rulers and colour targets lie on the bed beside the page.

@@ -3,7 +3,6 @@
 A pixel is ink where a weighted sum of its darkness, its darkness against its surroundings at two
 sizes, and its slope passes a threshold. The weights and the threshold vary over the page: a small
 network sets them for each 4 × 4 block, from measurements of the blocks around it.
-`tests/benchmarks/train_strokes.py` makes the network's weights.
 
 Every value is made by the same operations in the same order wherever its pixel lies in a tile.
 Arrays are treated as one long row, so their margins, `REACH` pixels wide, come out as nonsense.
@@ -11,26 +10,20 @@ Arrays are treated as one long row, so their margins, `REACH` pixels wide, come 
 
 from __future__ import annotations
 
-from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
 
+from streamseg.documents import network
 from streamseg.documents.flatten import WHITE
-from streamseg.jit import kernel
-from streamseg.simd import filled, load, store
+from streamseg.jit import inlined, kernel
 
 BLOCK = 4
-WIDTH = 16  # numbers for each block, in every layer
-SPANS = (1, 2, 4, 2, 1)  # how many blocks away each layer looks
-TERMS = 4  # darkness, detail, ridge and slope
-REACH = BLOCK * (sum(SPANS) + 2)
+DARKNESS, DETAIL, RIDGE, SLOPE = range(TERMS := 4)
+REACH = BLOCK * (sum(network.SPANS) + 2)
 SPARE = BLOCK // 2  # of the margin, this much still comes out right
 UNIT = 16 * WHITE  # black, in a term
-BAND = 64  # rows whose terms are held at once; making them twice is cheaper than keeping them
-LANES = 32
-RUN = 192  # blocks that pass through a layer together, few enough to stay in the cache
+BAND = 48  # rows whose terms are held at once; making them twice is cheaper than keeping them
 
 
 class Style(NamedTuple):
@@ -41,13 +34,6 @@ class Style(NamedTuple):
     edge: float  # how many of its steepest steps a strong stroke's edge takes
 
 
-@cache
-def network() -> np.ndarray:
-    """Layers × outputs × (a block's own numbers, its neighbours' numbers, a constant)."""
-    with files(__package__).joinpath("strokes.txt").open() as text:
-        return np.loadtxt(text, np.float32).reshape(-1, WIDTH, 2 * WIDTH + 1)
-
-
 def terms_of(flat: np.ndarray, top: int, bottom: int) -> np.ndarray:
     """The terms of these rows, and of a block's rows on each side, which the filters spoil."""
     terms = np.zeros((TERMS, bottom - top + 2 * BLOCK, flat.shape[2]), np.int16)
@@ -56,21 +42,20 @@ def terms_of(flat: np.ndarray, top: int, bottom: int) -> np.ndarray:
     return terms
 
 
-def blocks_of(flat: np.ndarray, style: Style) -> np.ndarray:
+def blocks_of(flat: np.ndarray, solid: np.ndarray, style: Style) -> np.ndarray:
     """The network's input. That of the first and last rows of blocks is left at zero."""
-    blocks = np.zeros((WIDTH, flat.shape[1] // BLOCK, flat.shape[2] // BLOCK), np.float32)
+    blocks = network.new_state(solid.shape)
     for top, bottom in _bands(BLOCK, flat.shape[1] - BLOCK):
         _blocks(flat, terms_of(flat, top, bottom), top, np.float32(style.contrast), blocks)
-    blocks[13], blocks[14] = min(style.edge, 4), style.contrast
+    blocks[12], blocks[13], blocks[14] = solid, min(style.edge, 4), style.contrast
     blocks[15] = min(style.grain / style.contrast, 0.3)
     return blocks
 
 
-def evidence(flat: np.ndarray, style: Style) -> np.ndarray:
+def evidence(flat: np.ndarray, solid: np.ndarray, style: Style) -> np.ndarray:
     """Sixteen times the log odds of ink, as int8, for `flat` less `REACH - SPARE` all round."""
-    blocks = blocks_of(flat, style)
-    for layer, span in zip(network(), (*SPANS, 0), strict=True):
-        _layer(blocks.reshape(WIDTH, -1), layer, span, blocks.shape[2])
+    blocks = blocks_of(flat, solid, style)
+    network.run(blocks)
     odds = np.empty([size - 2 * (REACH - SPARE) for size in flat.shape[1:]], np.int8)
     unit = np.float32(1 / (UNIT * style.contrast))
     for top, bottom in _bands(0, len(odds)):
@@ -83,11 +68,11 @@ def _bands(top: int, bottom: int) -> list[tuple[int, int]]:
     return [(start, min(start + BAND, bottom)) for start in range(top, bottom, BAND)]
 
 
-@kernel
-def _blur(values: np.ndarray, step: int, shift: int, out: np.ndarray) -> None:
+@inlined
+def _blur(values: np.ndarray, step: int, out: np.ndarray) -> None:
     before, here, after, inner = values, values[step:], values[2 * step :], out[step:]
     for i in range(after.size):
-        inner[i] = np.int16(before[i] + 2 * here[i] + after[i]) >> shift
+        inner[i] = np.int16(before[i] + 2 * here[i] + after[i]) >> 2
 
 
 @kernel
@@ -96,17 +81,18 @@ def _terms(flat: np.ndarray, start: int, width: int, terms: np.ndarray) -> None:
     darkness, detail, ridge, slope = terms[0], terms[1], terms[2], terms[3]
     for i in range(detail.size):
         detail[i] = UNIT - 4 * (np.int16(red[i]) + 2 * np.int16(green[i]) + np.int16(blue[i]))
-    _blur(detail, 1, 2, slope)
-    _blur(slope, width, 2, darkness)
-    _blur(darkness, 2, 2, slope)
-    _blur(slope, 2 * width, 2, ridge)
+    _blur(detail, 1, slope)
+    _blur(slope, width, darkness)
+    _blur(darkness, 2, slope)
+    _blur(slope, 2 * width, ridge)
     for i in range(detail.size):
         detail[i] -= darkness[i]
         ridge[i] = darkness[i] - ridge[i]
     left, right, below = darkness[width - 1 :], darkness[width + 1 :], darkness[2 * width :]
     inner = slope[width:]
     for i in range(below.size):
-        across, down = np.float32(right[i] - left[i]), np.float32(below[i] - darkness[i])
+        across = np.float32(np.int16(right[i] - left[i]))
+        down = np.float32(np.int16(below[i] - darkness[i]))
         inner[i] = np.int32(np.sqrt(across * across + down * down))
 
 
@@ -114,33 +100,37 @@ def _terms(flat: np.ndarray, start: int, width: int, terms: np.ndarray) -> None:
 def _blocks(
     flat: np.ndarray, terms: np.ndarray, top: int, contrast: float, blocks: np.ndarray
 ) -> None:
-    columns = np.empty((10, flat.shape[2]), np.int16)  # over a block's rows: 5 maxima, 5 sums
-    pooled = np.empty((10, blocks.shape[2]), np.float32)
+    columns = np.empty((9, flat.shape[2]), np.int16)  # over a block's rows: 4 maxima, 5 sums
+    pooled = np.empty((9, blocks.shape[2]), np.float32)
     unit, little = np.float32(1) / (np.float32(UNIT) * contrast), np.float32(0.03)
     for row in range(top // BLOCK, (top + terms.shape[1]) // BLOCK - 2):
-        columns[:5], columns[5:] = -UNIT * 2, 0
-        for y in range(BLOCK * row, BLOCK * row + BLOCK):
-            i = y - top + BLOCK
-            darkness, detail, ridge, slope = terms[0, i], terms[1, i], terms[2, i], terms[3, i]
-            red, green, blue = flat[0, y], flat[len(flat) // 2, y], flat[-1, y]
-            _greatest(columns[0], darkness, 1)
-            _greatest(columns[1], darkness, -1)
-            _greatest(columns[2], ridge, 1)
-            _greatest(columns[3], slope, 1)
-            _greatest(columns[4], detail, 1)
-            dark, steep, rough = columns[5], columns[6], columns[9]
-            warm, purple = columns[7], columns[8]
-            for x in range(dark.size):
-                dark[x] += darkness[x]
-                steep[x] += slope[x]
-            for x in range(dark.size):
-                rough[x] += abs(detail[x])
-            for x in range(dark.size):
-                warm[x] += 16 * (np.int16(red[x]) - np.int16(blue[x]))
-                purple[x] += 8 * (np.int16(red[x]) + np.int16(blue[x]) - 2 * np.int16(green[x]))
-        for k in range(10):
+        y, i = BLOCK * row, BLOCK * (row + 1) - top
+        darkest, lightest, ridged, steepest = columns[0], columns[1], columns[2], columns[3]
+        dark, steep, warm, purple, rough = (
+            columns[4],
+            columns[5],
+            columns[6],
+            columns[7],
+            columns[8],
+        )
+        for x in range(dark.size):
+            a, b, c, d = _down(terms, DARKNESS, i, x)
+            darkest[x], lightest[x], dark[x] = max(a, b, c, d), -min(a, b, c, d), a + b + c + d
+        for x in range(dark.size):
+            a, b, c, d = _down(terms, DETAIL, i, x)
+            rough[x] = abs(a) + abs(b) + abs(c) + abs(d)
+        for x in range(dark.size):
+            ridged[x] = max(_down(terms, RIDGE, i, x))
+        for x in range(dark.size):
+            a, b, c, d = _down(terms, SLOPE, i, x)
+            steepest[x], steep[x] = max(a, b, c, d), a + b + c + d
+        for x in range(dark.size):
+            red, green = sum(_down(flat, 0, y, x)), sum(_down(flat, len(flat) // 2, y, x))
+            blue = sum(_down(flat, len(flat) - 1, y, x))
+            warm[x], purple[x] = 16 * (red - blue), 8 * (red + blue - 2 * green)
+        for k in range(9):
             line, out = columns[k], pooled[k]
-            if k < 5:
+            if k < 4:
                 for x in range(out.size):
                     most = max(line[4 * x], line[4 * x + 1], line[4 * x + 2], line[4 * x + 3])
                     out[x] = np.float32(most) * unit
@@ -152,64 +142,18 @@ def _blocks(
             for x in range(out.size):
                 target[x] = out[x]
         # Ratios tell a sharp stroke from a soft one, however faint it is.
-        for k, over, under in ((9, 2, 3), (10, 9, 6), (11, 3, 0)):
+        for k, over, under in ((8, 2, 3), (9, 8, 5), (10, 3, 0)):
             target, above, below = blocks[k, row], pooled[over], pooled[under]
             for x in range(target.size):
                 target[x] = above[x] / (abs(below[x]) + abs(above[x]) + little)
-        target, mean = blocks[12, row], pooled[5]
+        target, mean = blocks[11, row], pooled[4]
         for x in range(target.size):
             target[x] = mean[x] * contrast
 
 
-@kernel
-def _greatest(most: np.ndarray, values: np.ndarray, sign: int) -> None:
-    for x in range(most.size):
-        most[x] = max(most[x], np.int16(sign * values[x]))
-
-
-@kernel
-def _layer(state: np.ndarray, weights: np.ndarray, span: int, columns: int) -> None:
-    """Mix each block's numbers with the maxima, or the sums, of nine blocks `span` apart.
-
-    The result replaces the top left of the nine, so `state` moves up and left by `span`.
-    The last layer has no span. It is linear, and gives the terms' weights and the threshold.
-    """
-    inputs, outputs = np.zeros((2 * WIDTH, RUN), np.float32), np.empty((WIDTH, RUN), np.float32)
-    strip = np.empty(RUN + 2 * span, np.float32)
-    middle, right = strip[span:], strip[2 * span :]
-    size, floor = state.shape[1] - 2 * span * (columns + 1), np.float32(0 if span else -np.inf)
-    for start in range(0, size, RUN):
-        count = min(RUN, size - start)
-        for k in range(WIDTH):
-            above, level = state[k, start:], state[k, start + span * columns :]
-            below, here = state[k, start + 2 * span * columns :], level[span:]
-            own, around = inputs[k], inputs[WIDTH + k]
-            for i in range(count):
-                own[i] = here[i]
-            if span and k < WIDTH // 2:
-                for i in range(count + 2 * span):
-                    strip[i] = max(above[i], level[i], below[i])
-                for i in range(count):
-                    around[i] = max(strip[i], middle[i], right[i])
-            elif span:
-                for i in range(count + 2 * span):
-                    strip[i] = above[i] + level[i] + below[i]
-                for i in range(count):
-                    around[i] = strip[i] + middle[i] + right[i]
-        for k in range(0, WIDTH if span else TERMS + 1, 4):
-            for i in range(0, RUN, LANES):
-                a, b = filled(weights[k, -1], LANES), filled(weights[k + 1, -1], LANES)
-                c, d = filled(weights[k + 2, -1], LANES), filled(weights[k + 3, -1], LANES)
-                for j in range(2 * WIDTH if span else WIDTH):
-                    value = load(inputs, j * RUN + i, LANES)
-                    a, b = a + value * weights[k, j], b + value * weights[k + 1, j]
-                    c, d = c + value * weights[k + 2, j], d + value * weights[k + 3, j]
-                for j, mixed in enumerate((a, b, c, d)):
-                    store(outputs, (k + j) * RUN + i, mixed)
-        for k in range(WIDTH if span else TERMS + 1):
-            target, result = state[k, start:], outputs[k]
-            for i in range(count):
-                target[i] = max(result[i], floor)
+@inlined
+def _down(terms: np.ndarray, term: int, y: int, x: int) -> tuple[int, int, int, int]:
+    return terms[term, y, x], terms[term, y + 1, x], terms[term, y + 2, x], terms[term, y + 3, x]
 
 
 @kernel

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import struct
-import zlib
 from collections.abc import Collection, Iterable, Iterator
 
 import imagecodecs
@@ -14,6 +12,7 @@ import tifffile
 
 from streamseg.errors import UsageError
 from streamseg.geometry import Box, Grid, Shape, ceil_div
+from streamseg.outputs import png
 from streamseg.outputs.canvas import Canvas
 
 Resolution = tuple[float, float] | None
@@ -39,7 +38,7 @@ def write(
     rows = min(1 << max(STRIP_PIXELS // shape[1], 1).bit_length() - 1, labels.grid.cell[0])
     strips = _strips(labels, classes, rows)
     if _suffix(name) == ".png":
-        _write_png(strips, shape, resolution, path)
+        png.write_rows(path, shape, 1, map(np.invert, strips), resolution)
     else:
         _write_tiff(strips, shape, rows, resolution, path)
 
@@ -90,24 +89,3 @@ def _write_tiff(
     with tifffile.TiffFile(path, mode="r+") as file:
         file.pages.first.tags["BitsPerSample"].overwrite(1)
         file.pages.first.tags["Compression"].overwrite(tifffile.COMPRESSION.CCITTFAX4.value)
-
-
-def _write_png(
-    strips: Iterable[np.ndarray], shape: Shape, resolution: Resolution, path: str
-) -> None:
-    def chunk(kind: bytes, content: bytes) -> None:
-        file.write(
-            len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4)
-        )
-
-    deflate = zlib.compressobj(3)
-    with open(path, "wb") as file:
-        file.write(b"\x89PNG\r\n\x1a\n")
-        chunk(b"IHDR", struct.pack(">2I5B", shape[1], shape[0], 1, 0, 0, 0, 0))
-        if resolution:
-            chunk(b"pHYs", struct.pack(">2IB", *(round(dpi / 0.0254) for dpi in resolution), 1))
-        for bits in strips:
-            if content := deflate.compress(np.pad(~bits, [(0, 0), (1, 0)]).data):  # 0: no filter
-                chunk(b"IDAT", content)
-        chunk(b"IDAT", deflate.flush())
-        chunk(b"IEND", b"")

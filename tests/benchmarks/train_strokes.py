@@ -1,4 +1,4 @@
-"""Make streamseg/documents/strokes.txt, the weights of the network that finds strokes.
+"""Make streamseg/documents/network.txt, the weights of the network that finds strokes.
 
     python tests/benchmarks/train_strokes.py [STEPS]
 
@@ -24,15 +24,16 @@ from drawn_pages import BROWN_STAIN, Sheet
 
 from streamseg.documents import strokes
 from streamseg.documents.flatten import multiply
-from streamseg.documents.page import describe
+from streamseg.documents.network import SPANS, WIDTH
+from streamseg.documents.page import SHARPENING, describe
 from streamseg.documents.paper import PAGE
 from streamseg.documents.planes import planes_of
-from streamseg.documents.strokes import BLOCK, SPANS, TERMS, UNIT, WIDTH
+from streamseg.documents.strokes import BLOCK, TERMS, UNIT
 from streamseg.documents.survey import survey_tile
 from streamseg.geometry import Box
 
 CROP, MARGIN, BATCH = 160, 16, 16
-VERSIONS, DRAWN, CROPS = 12, 1400, 16  # of each real page; drawn pages; crops of a real version
+VERSIONS, DRAWN, CROPS = 12, 1700, 16  # of each real page; drawn pages; crops of a real version
 FONTS = [None, *sorted(Path("/usr/share/fonts/truetype/dejavu").glob("DejaVuS*.ttf"))]
 
 
@@ -58,7 +59,7 @@ def digitised(random, pixels):
 
 
 def altered(random, pixels, truth):
-    factor = spread(random, 0.55, 1.5)
+    factor = spread(random, 0.55, 1.7)
     size = [max(round(side * factor), CROP + 8) for side in truth.shape[::-1]]
     pixels = np.float32(Image.fromarray(pixels).resize(size, Image.BICUBIC))
     truth = np.asarray(Image.fromarray(np.float32(truth)).resize(size, Image.BILINEAR))
@@ -79,7 +80,7 @@ def marks(sheet, box, size):
     """The cover of text, handwriting, rules, contours or solids, about `size` times the usual."""
     random, (top, left, bottom, right) = sheet.random, box
     kind = random.choice(
-        ["text", "curves", "bars", "contours", "solids"], p=[0.35, 0.2, 0.2, 0.12, 0.13]
+        ["text", "curves", "bars", "contours", "solids"], p=[0.33, 0.17, 0.18, 0.17, 0.15]
     )
     if kind == "text":
         height = int(spread(random, 16, 60) * size)
@@ -88,7 +89,7 @@ def marks(sheet, box, size):
     fine, width = random.choice([1, 1, 2]), spread(random, 1.5, 4.5) * max(size, 1)
 
     def draw(pen):
-        thick = max(round(width * fine), fine)
+        thick, hair = max(round(width * fine), fine), round(fine * random.uniform(1, 2) * size**0.5)
         corners = fine * random.uniform((left, top), (right, bottom), (60, 2))
         if kind == "curves":
             for start in corners[: random.integers(2, 14)]:
@@ -99,13 +100,13 @@ def marks(sheet, box, size):
                 way = random.permutation([1, 0]) if random.random() < 0.7 else random.normal(size=2)
                 pen.line([*start, *(start + fine * way * spread(random, 6, 300))], 255, thick)
         elif kind == "contours":
-            x = np.arange(left, right, 4)
+            x, thick = np.arange(left, right, 4), thick if random.random() < 0.4 else hair
             wave = 25 * clouds(random, (1, x.size), spread(random, 6, 40))[0]
-            for y in np.arange(top, bottom, width * spread(random, 2.8, 14)):
+            for y in np.arange(top, bottom, thick / fine * spread(random, 2.8, 9)):
                 pen.line((fine * np.c_[x, y + wave]).ravel().tolist(), 255, thick)
         else:
             for start in corners[: random.integers(1, 5)]:
-                end = start + fine * np.array([spread(random, 12, 260) for _ in "xy"])
+                end = start + fine * np.array([spread(random, 14, 330) for _ in "xy"])
                 random.choice([pen.ellipse, pen.rectangle])([*start, *end], 255)
 
     cover = sheet.cover(draw, fine)
@@ -126,7 +127,8 @@ def drawn(seed):
     sheet.shade(texture, spread(random, 0.001, 0.035) * contrast, 0)
     if random.random() < 0.5:
         softness = random.uniform(0.7, 2.5) * size if random.random() < 0.8 else 0
-        darkness = contrast * random.uniform(0.05, 0.36 if softness else 0.17)
+        darkness = contrast * random.uniform(0.05, 0.38 if softness else 0.17)
+        darkness *= random.permutation([1, 1, 0.2]) if random.random() < 0.2 else 1
         sheet.show_through(
             darkness, softness, int(spread(random, 20, 50) * size), random.integers(3)
         )
@@ -145,7 +147,8 @@ def drawn(seed):
             )
         else:
             darkness = random.permutation([1, random.uniform(0.1, 1), random.uniform(0.05, 0.6)])
-            darkness *= random.uniform(0.4, 0.95) * contrast**0.5
+            darkness = darkness if random.random() < 0.75 else BROWN_STAIN / 1.4
+            darkness = darkness * random.uniform(0.35, 0.95) * contrast**0.5
         top, left = random.integers(0, 260 if number else 60, 2)
         box = (top, left, top + random.integers(110, 300), left + random.integers(150, 440))
         density = 1 - random.choice([0, 0, 0.08, 0.16]) * abs(clouds(random, sheet.shape, 5))
@@ -166,11 +169,12 @@ def examples(random, pixels, truth, count, sides, fine=0):
     planes = planes_of(pixels[box.slices])
     page, _ = describe(survey_tile(planes, None, box, side)[1], side, negative=False)
     contrast, grain, edge = np.array(page.style) * np.exp(random.normal(0, [0.06, 0.1, 0.06]))
-    style = strokes.Style(contrast, grain, edge * page.scale)
+    style = strokes.Style(contrast, grain, edge * page.scale**SHARPENING)
     multiply(planes, box, page.gains, side)
     flat = np.pad(planes, [(0, 0), (BLOCK, BLOCK), (0, 0)], "symmetric")
     terms = strokes.terms_of(flat, BLOCK, flat.shape[1] - BLOCK)[:, BLOCK:]
-    blocks = strokes.blocks_of(flat, style)[:, 1:]
+    solid = page.solid_blocks(box._replace(top=-BLOCK, bottom=box.bottom + BLOCK), BLOCK)
+    blocks = strokes.blocks_of(flat, solid, style)[:, 1:]
     inside = (page.zones == PAGE).repeat(side, 0).repeat(side, 1)
     weight = 0.08 / np.clip(truth.mean(), 0.03, 0.2)  # The F-measure counts errors against ink.
     thin = (truth > 0.5) & ~grey_opening(truth > 0.5, 4)
@@ -249,7 +253,7 @@ class Network(torch.nn.Module):
 
     @torch.no_grad()
     def table(self):
-        """The same function as plain layers, in the layout of `strokes.network`."""
+        """The same function as plain layers, in the layout of `network.weights`."""
         table = torch.zeros(len(SPANS) + 1, WIDTH, 2 * WIDTH + 1)
         for rows, layer in zip(table, self.layers, strict=False):
             rows[:, :-1], rows[:, -1] = layer.weight, layer.bias
@@ -271,7 +275,7 @@ def real_examples(random, originals):
 
 def drawn_examples(random):
     for seed in range(10_000, 10_000 + DRAWN):
-        yield from examples(random, *drawn(seed), 6, [8, 8, 8, 16, 32], fine=1)
+        yield from examples(random, *drawn(seed), 6, [8, 8, 8, 8, 16, 32, 64], fine=1)
 
 
 def train(real, synthetic, steps):
@@ -314,5 +318,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     random = np.random.default_rng(0)
     real, synthetic = list(real_examples(random, pages(TUNING_YEARS))), list(drawn_examples(random))
-    steps = int(sys.argv[1]) if sys.argv[1:] else 20_000
-    save(train(real, synthetic, steps), Path(strokes.__file__).with_suffix(".txt"))
+    steps = int(sys.argv[1]) if sys.argv[1:] else 24_000
+    save(train(real, synthetic, steps), Path(strokes.__file__).with_name("network.txt"))

@@ -1,0 +1,91 @@
+"""The small network that turns measurements of blocks into local weights and thresholds.
+
+Each layer mixes a block's numbers with the maxima, or the sums, of those of nine blocks around it.
+`tests/benchmarks/train_strokes.py` makes the weights.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from streamseg.geometry import Shape
+from streamseg.jit import inlined, kernel
+from streamseg.simd import filled, load, store, where
+
+WIDTH = 16  # numbers for each block, in every layer
+SPANS = (1, 2, 4, 2, 1)  # how many blocks away each layer looks
+OUTPUTS = 5
+LANES = 32
+RUN = 128  # blocks that pass through a layer together, few enough to stay in the fastest cache
+
+
+@cache
+def weights() -> np.ndarray:
+    """Layers × outputs × (a block's own numbers, its neighbours' numbers, a constant)."""
+    with files(__package__).joinpath("network.txt").open() as text:
+        return np.loadtxt(text, np.float32).reshape(-1, WIDTH, 2 * WIDTH + 1)
+
+
+def new_state(shape: Shape) -> np.ndarray:
+    """Zeros for the input, followed by a spare plane for the last vectors to run over into."""
+    return np.zeros((WIDTH + 1, *shape), np.float32)[:WIDTH]
+
+
+def run(state: np.ndarray) -> None:
+    """Replace the first planes of a `new_state` by the outputs, `sum(SPANS)` up and to the left."""
+    room = np.zeros((2 * WIDTH + 3) * RUN, np.float32)
+    scratch = room[-room.ctypes.data % 64 // 4 :]  # Vectors load faster from whole cache lines.
+    for layer, span in zip(weights(), (*SPANS, 0), strict=True):
+        _layer(state.reshape(WIDTH, -1), layer, span, state.shape[2], scratch)
+
+
+@kernel
+def _layer(
+    state: np.ndarray, mixes: np.ndarray, span: int, columns: int, scratch: np.ndarray
+) -> None:
+    """Rows are laid end to end. A result replaces the top left of its nine blocks, which no later
+    one needs. The last layer has no span, and is linear."""
+    plane, down, strip = state.shape[1], span * columns, 2 * WIDTH * RUN
+    size = plane - max(2 * (down + span), LANES)
+    floor = filled(np.float32(0 if span else -np.inf), LANES)
+    for start in range(0, size, RUN):
+        count = min(RUN, size - start)
+        for k in range(WIDTH):
+            at, greatest = k * plane + start, k < WIDTH // 2
+            for i in range(0, count, LANES):
+                store(scratch, k * RUN + i, load(state, at + down + span + i, LANES))
+            if span:
+                _pool(state, at, down, count + 2 * span, greatest, scratch, strip)
+                _pool(scratch, strip, span, count, greatest, scratch, (WIDTH + k) * RUN)
+        for k in range(0, WIDTH if span else OUTPUTS, 4):
+            for i in range(0, count, LANES):
+                a, b = filled(mixes[k, -1], LANES), filled(mixes[k + 1, -1], LANES)
+                c, d = filled(mixes[k + 2, -1], LANES), filled(mixes[k + 3, -1], LANES)
+                for j in range(2 * WIDTH if span else WIDTH):
+                    value = load(scratch, j * RUN + i, LANES)
+                    a, b = a + value * mixes[k, j], b + value * mixes[k + 1, j]
+                    c, d = c + value * mixes[k + 2, j], d + value * mixes[k + 3, j]
+                at = k * plane + start + i
+                store(state, at, _greater(a, floor))
+                store(state, at + plane, _greater(b, floor))
+                store(state, at + 2 * plane, _greater(c, floor))
+                store(state, at + 3 * plane, _greater(d, floor))
+
+
+@inlined
+def _pool(
+    source: np.ndarray, at: int, step: int, count: int, greatest: bool, target: np.ndarray, to: int
+) -> None:
+    for i in range(0, count, LANES):
+        a, b = load(source, at + i, LANES), load(source, at + i + step, LANES)
+        c = load(source, at + i + 2 * step, LANES)
+        store(target, to + i, _greater(_greater(a, b), c) if greatest else a + b + c)
+
+
+@inlined
+def _greater(one: Any, other: Any) -> Any:
+    return where(one > other, one, other)
