@@ -19,8 +19,8 @@ from streamseg.metrics.scores import Scores
 from streamseg.options import Labelling, Layering, Location, Reading
 from streamseg.pages import is_folder_of_images, is_path
 from streamseg.pipeline import Pipeline, demand_of
-from streamseg.report import Reporting, write_report
 from streamseg.regions.table import Regions
+from streamseg.report import Reporting, write_report
 from streamseg.result import Result
 from streamseg.sources import count_pages, open_source
 
