@@ -9,7 +9,6 @@ import tifffile
 import yaozarrs
 import zarr
 from numpy.testing import assert_array_equal
-from ome_zarr_models.v05.image_label import ImageLabel
 from PIL import Image, ImageOps
 from rasterio.control import GroundControlPoint
 from source_files import picture
@@ -118,7 +117,8 @@ def test_georeferencing_and_overviews(tmp_path, small_pages, expected, kind):
 def validated(path):
     yaozarrs.validate_zarr_store(str(path))
     group = zarr.open_group(path, mode="r")
-    return group, ImageLabel.from_zarr(group).ome_attributes
+    models = pytest.importorskip("ome_zarr_models.v05.image_label")
+    return group, models.ImageLabel.from_zarr(group).ome_attributes
 
 
 def test_ome_zarr(tmp_path, small_pages, expected):
