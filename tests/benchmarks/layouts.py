@@ -1,14 +1,11 @@
 """Times `streamseg segment` on one picture in every input layout.
 
 A layout's allowance is the time that a library takes to decode it whole, plus all that the tiled
-TIFF's run spends beside decoding. The last column is the run's time over that allowance.
+TIFF's run spends beside decoding. The ratio is the run's time over that allowance.
 """
 
 import argparse
-import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +16,7 @@ import tifffile
 import zarr
 from inputs import mirrored, scan
 from PIL import Image
+from timing import print_head, print_row, streamseg
 
 Image.MAX_IMAGE_PIXELS = None
 CORES = len(os.sched_getaffinity(0))
@@ -81,23 +79,14 @@ def decode(path):
     return imagecodecs.imread(path)
 
 
-def segment(path, options):
-    output = path.with_name("labels.tif")
-    command = [sys.executable, "-m", "streamseg", "segment", path, output, *options]
-    done = subprocess.run(
-        [*command, "--overwrite", "--json", "--quiet"], stdout=subprocess.PIPE, check=True
-    )
-    return json.loads(done.stdout)
-
-
 def best(repeats, function, *arguments):
-    """The shortest wall time, and the last result."""
+    """The least wall time and the least CPU time, and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = np.array([time.perf_counter(), sum(os.times()[:4])])
         result = function(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times), result
+        times.append([time.perf_counter(), sum(os.times()[:4])] - start)
+    return np.min(times, axis=0), result
 
 
 def main():
@@ -109,14 +98,11 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "layouts")
     given = parser.parse_args()
-    folder, options = (
-        given.folder / str(given.side),
-        ["--method", given.method, "--memory", given.memory],
-    )
+    options = ["--method", given.method, "--memory", given.memory]
+    folder = given.folder / str(given.side)
     folder.mkdir(parents=True, exist_ok=True)
     rgb, other = mirrored(scan("map"), 0, 0, given.side, given.side), None
-    print("| Layout | Decoding, s | Run, s | Peak, MB | Planned, MB | Run over allowance |")
-    print("|---|---|---|---|---|---|")
+    print_head("Layout", "Decoding, s", "Run, s", "Peak, MB", "Planned, MB", "Ratio", "In CPU time")
     for name, make in LAYOUTS.items():
         if other is not None and given.names and not any(part in name for part in given.names):
             continue
@@ -124,11 +110,11 @@ def main():
             make(draft := path.with_name(f"draft-{os.getpid()}-{name}"), rgb)
             draft.rename(path)
         decoding = best(given.repeats, decode, path)[0]
-        seconds, result = best(given.repeats, segment, path, options)
-        other = seconds - decoding if other is None else other
-        peak, planned = (result[f"{kind}_memory"] / 1e6 for kind in ("peak", "planned"))
-        figures = f"{decoding:.2f} | {seconds:.2f} | {peak:.0f} | {planned:.0f}"
-        print(f"| {name} | {figures} | {seconds / (decoding + other):.2f} |", flush=True)
+        spent, run = best(given.repeats, streamseg, "segment", path, folder / "out.tif", *options)
+        other = spent - decoding if other is None else other
+        memory = (round(run.printed[f"{kind}_memory"] / 1e6) for kind in ("peak", "planned"))
+        ratios = (f"{ratio:.2f}" for ratio in spent / (decoding + other))
+        print_row(name, f"{decoding[0]:.2f}", f"{spent[0]:.2f}", *memory, *ratios)
 
 
 if __name__ == "__main__":
