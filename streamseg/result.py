@@ -107,6 +107,11 @@ class Result:
     peak_memory: int | None  # bytes that this process has held at most
     flags: tuple[str, ...] = ()
 
+    def _repr_html_(self) -> str:
+        from streamseg.views.notebook import as_html
+
+        return as_html(self.labels, self.model.swatches, self.as_json())
+
     def as_json(self) -> dict[str, Any]:
         return {
             "input": self.input,
@@ -114,6 +119,7 @@ class Result:
             "height": self.labels.shape[0],
             "width": self.labels.shape[1],
             "method": self.model.method.name,
+            **self.model.figures,
             "classes": [entry._asdict() for entry in self.classes],
             "flags": list(self.flags),
             "seconds": round(self.seconds, 3),
