@@ -9,6 +9,7 @@ import click
 from streamseg import api
 from streamseg.cli.flags import given, options_of
 from streamseg.cli.terminal import print_json, progress_display
+from streamseg.engine import machine
 from streamseg.report import Reporting
 from streamseg.text import printable
 
@@ -27,6 +28,6 @@ def report(input: str, output: str, html: str, quiet: bool, as_json: bool, **val
     with progress_display(quiet) as progress:
         written = api.report(input, output, html, progress=progress, **given(values))
     if as_json:
-        print_json({"report": written})
+        print_json({"report": written, "peak_memory": machine.peak_memory()})
     elif not quiet:
         click.echo(f"{printable(written)}: open it in a browser")

@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 
 from streamseg import api
 from streamseg.demo.folder import DemoFolder
+from streamseg.documents.layers import Layers
 from streamseg.engine import machine
+from streamseg.engine.plan import make_plan
+from streamseg.methods.ic import IC
 from streamseg.options import Location, Running
 from streamseg.outputs.destination import Destination
 from streamseg.parameters import parameter
 from streamseg.result import Result
+from streamseg.views.preview import DEMAND as PREVIEW_DEMAND
 
 FILES = {
     "report.html": "the layers, with a slider, switches and close-ups",
@@ -29,7 +33,7 @@ class Demonstrating(Running):
     memory: str | int | None = parameter(
         "400MB", "Most memory for the whole process", metavar="SIZE"
     )
-    megapixels: float = parameter(100.0, "The size of the scan", least=1, most=2000)
+    megapixels: float = parameter(100.0, "The size of the scan", least=1, most=1000)
 
 
 class Demonstration(NamedTuple):
@@ -40,10 +44,20 @@ class Demonstration(NamedTuple):
     peak_memory: int | None
 
 
+def _check_budget(options: Demonstrating) -> None:
+    """Refuse before anything is drawn."""
+    from streamseg.demo.drawing import header_for
+
+    header = header_for(options.megapixels)
+    for demand in (Layers().demand(header) | PREVIEW_DEMAND, IC().demand(header)):
+        make_plan(header, demand, options.budget, workers=1)
+
+
 def run_demo(directory: Location, options: Demonstrating) -> Demonstration:
     from streamseg.demo.drawing import draw
 
     started, folder = time.perf_counter(), DemoFolder(directory, FILES)
+    _check_budget(options)
     page, preview, scan, clusters, layers = map(folder.path, FILES)
     shared: dict[str, Any] = {"memory": options.memory, "workers": options.workers}
     shared |= {"progress": options.progress, "overwrite": True}

@@ -9,8 +9,11 @@ import numpy as np
 import tifffile
 
 from streamseg.demo.ledger import HEIGHT, WIDTH, Colour, Inked, Ledger
+from streamseg.engine.plan import MB
 from streamseg.engine.scan import Progress
 from streamseg.geometry import Box, Grid
+from streamseg.options import Location
+from streamseg.sources import Header
 
 TILE = 512
 PAPER = (243, 232, 206)
@@ -19,12 +22,19 @@ SPREAD = 16  # light and stains change so slowly that they are computed this man
 INCHES = 16.5  # the book's height
 
 
+def header_for(megapixels: float) -> Header:
+    """The file that `draw` writes, with ample room for reading it."""
+    unit = (megapixels * 1e6 / (HEIGHT * WIDTH)) ** 0.5
+    shape = round(HEIGHT * unit), round(WIDTH * unit)
+    return Header(shape, 3, np.dtype(np.uint8), (TILE, TILE), resident_bytes=12 * MB)
+
+
 class Sheet:
-    def __init__(self, megapixels: float) -> None:
-        self._unit = (megapixels * 1e6 / (HEIGHT * WIDTH)) ** 0.5
-        self.grid = Grid((round(HEIGHT * self._unit), round(WIDTH * self._unit)), (TILE, TILE))
+    def __init__(self, megapixels: float, seed: int) -> None:
+        self.grid = Grid(header_for(megapixels).shape, (TILE, TILE))
+        self._unit = self.grid.image[1] / WIDTH
         self._marks: dict[int, list[tuple[Box, Inked]]] = defaultdict(list)
-        for inked in Ledger(self._unit).marks:
+        for inked in Ledger(self._unit, seed).marks:
             cover, top, left = inked.mark
             box = Box(top, left, top + cover.shape[0], left + cover.shape[1])
             for number in self.grid.covering(box):
@@ -67,8 +77,11 @@ class Sheet:
         return coarse.repeat(spread, 2).repeat(spread, 1)[:, : box.shape[0], : box.shape[1]]
 
 
-def draw(path: str, megapixels: float, progress: Progress | None = None) -> None:
-    sheet = Sheet(megapixels)
+def draw(
+    path: Location, megapixels: float, progress: Progress | None = None, seed: int = 0
+) -> None:
+    """Write a tiled TIFF. Each `seed` gives other words."""
+    sheet = Sheet(megapixels, seed)
     height, width = sheet.grid.image
 
     def tiles() -> Iterator[np.ndarray]:

@@ -29,9 +29,9 @@ class Inked(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, unit: float) -> None:
+    def __init__(self, unit: float, seed: int) -> None:
         """`unit` is in pixels."""
-        self._unit, self._random = unit, np.random.default_rng(1902)
+        self._unit, self._random = unit, np.random.default_rng(seed)
         self._letters: dict[tuple[str, float, int], Mark] = {}
         self._headings = cycle(HEADINGS)
         self.marks: list[Inked] = []

@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamseg.engine.job import Job
@@ -37,6 +38,9 @@ class Thumbnail(NamedTuple):
 def describe_folder(job: Job, root: Any, results: str, options: Reporting) -> dict[str, Any]:
     if not manifests(results):
         raise InputError(f"{results}: no manifest here, so it is not the result of a folder")
+    resources = job.resources.listing(sum(map(_count_lines, manifests(results))))
+    resources.side_by_side(0)  # Refuses a budget that no page fits.
+    job = Job(resources, job.folder, job.codec, job.progress)
     totals, listing = Totals(options.thumbnails), job.folder / "rows"
     os.makedirs(job.folder.path, exist_ok=True)
     with gzip.open(listing.path, "wt", compresslevel=4) as file:
@@ -59,6 +63,11 @@ def describe_folder(job: Job, root: Any, results: str, options: Reporting) -> di
         "thumbnails": _thumbnails(job, os.fspath(root), results, rows),
         "rows": _blocks(listing),
     }
+
+
+def _count_lines(manifest: Path) -> int:
+    with manifest.open("rb") as file:
+        return sum(1 for _ in file)
 
 
 def _listed(row: Row) -> list[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -107,8 +107,7 @@ def _parts(
         )
         block[above:height, before:width] = painted
         for _ in "yx":
-            block = np.add.reduce([block[n::samples] for n in range(samples)], dtype=np.uint16)
-            block = block.swapaxes(0, 1)
+            block = reduce(np.add, (block[n::samples] for n in range(samples))).swapaxes(0, 1)
         parts.append((Box(top, left, top + block.shape[0], left + block.shape[1]), block))
     return parts
 

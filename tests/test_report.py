@@ -1,0 +1,191 @@
+"""What a report holds, and what it refuses. `test_report_browser` checks how it behaves."""
+
+import json
+import os
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from pictures import picture, run_process, save
+from reported import (
+    AWKWARD_FILE,
+    AWKWARD_FILE_SHOWN,
+    COLOURS,
+    Page,
+    long_manifest,
+    stripes,
+    stripes_model,
+)
+
+import streamseg as ss
+from streamseg import cli
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save("in.tif", COLOURS[stripes()])
+
+
+def report(image="in.tif", output="out.tif", **options):
+    return Page(ss.report(image, output, "page.html", overwrite=True, **options))
+
+
+def files():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.mark.parametrize("output", ["out.tif", "out.zarr", "out.png"])
+def test_it_tells_of_the_run_in_every_format(output, capsys):
+    assert cli.run(["segment", "in.tif", output, "--method", "akm"]) == 0
+    assert cli.run(["report", "in.tif", output, "page.html"]) == 0
+    assert "page.html: open it" in capsys.readouterr().out
+    page = Page("page.html")
+    for text in (f"streamseg segment in.tif {output}", "Peak memory", "33.50%", "Convergence"):
+        assert text in page.text
+    assert np.array_equal(page.labels[0], stripes())
+    assert np.abs(page.pictures[0] - COLOURS[stripes()].astype(int)).mean() < 2
+    assert callable(ss.report)  # It shares its name with a package.
+    assert sorted(os.listdir()) == ["in.tif", output, "page.html"]
+
+
+def test_ic_shows_its_frames():
+    model = ss.segment("in.tif", "out.tif", ss.IC(frame=5)).model
+    frames = [shown for shown in report().pictures if shown.shape == (5, 5, 3)]
+    assert np.array_equal(frames, np.rint([entry.frame for entry in model.classes]))
+
+
+@pytest.mark.parametrize("output", ["out.tif", "out.zarr", "out.png"])
+@pytest.mark.parametrize("place", [(0, 4), (401, 16383), (699, 19999)])
+def test_a_class_of_one_pixel_gets_its_close_up(output, place):
+    labels = np.full((700, 20000), 2, np.uint8)  # Wide enough to be stored with overviews.
+    labels[300:400:2, 5000:5100], labels[place] = 0, 1
+    grey = np.uint8([0, 128, 255])
+    model = ss.fit(grey[stripes()], method=ss.AKM())
+    ss.segment(grey[labels], output, model)
+    page = report(grey[labels], output)
+    overview, *crops = page.labels
+    assert np.array_equal(overview, labels[::12, ::12])
+    assert [label in crop for label, crop in enumerate(crops)] == [True] * 3
+    assert f"x {place[1]}, y {place[0]}" in page.text
+    for scan, crop in zip(page.pictures[1:], crops, strict=True):
+        assert np.abs(scan[..., 0] - grey[crop].astype(int)).max() < 40
+
+
+def test_neither_budget_nor_workers_change_the_page():
+    save("in.tif", picture(2, (900, 1000)), tile=(64, 64))
+    ss.segment("in.tif", "out.tif")
+    assert report(memory="310MB", workers=1).tags == report(workers=3).tags
+
+
+def test_very_many_classes_are_cut_down_to_the_commonest_and_the_rarest():
+    pixels = np.random.default_rng(0).integers(0, 256, (80, 80, 3), np.uint8)
+    result = ss.segment(pixels, "out.tif", ss.IC(frame=1, threshold=10, max_clusters=400))
+    page = report(pixels)
+    assert np.array_equal(page.labels[0], result.labels)
+    assert len(page.labels) == 1 + 24 and "144 more classes" in page.text
+    rarest = min(entry.pixels for entry in result.classes)
+    assert f">{rarest} pixel" in Path("page.html").read_text()
+
+
+def test_the_page_and_range_are_those_of_the_run():
+    planes = np.stack([0 * stripes(), stripes()]).astype(np.uint16) * 100
+    planes[1, :5] = 0
+    tifffile.imwrite("in.tif", planes, photometric="minisblack")
+    ss.segment("in.tif", "out.tif", ss.AKM(), page=2, range=(0, 200))
+    assert report().pictures[0][150, -20].min() > 250
+
+
+def test_pixels_in_no_class_are_listed():
+    pixels = stripes() / 2
+    pixels[:30] = np.nan
+    ss.segment(pixels, "out.tif", ss.AKM())
+    assert "no class" in report(pixels).text
+
+
+def test_a_turned_image_is_shown_upright():
+    save("in.tif", COLOURS[stripes((60, 9000))], extratags=[(274, "H", 1, 6)])
+    result = ss.segment("in.tif", "out.tif", stripes_model())
+    assert np.array_equal(report().labels[0], result.labels[::5, ::5])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("in.tif out.tif old.html", 2, "old.html exists"),
+        ("in.tif out.tif page.txt", 2, "page.txt: a report must be"),
+        ("in.tif out.tif in.tif --overwrite", 2, "would change in.tif"),
+        ("in.tif out.tif link.html --overwrite", 2, "would change out.tif"),
+        ("in.tif out.tif page.html --memory 100MB", 2, "use --memory"),
+        ("absent.tif out.tif page.html", 1, "absent.tif: No such file"),
+        ("in.tif absent.tif page.html", 1, "absent.tif: No such file"),
+        ("out.tif in.tif page.html", 1, "in.tif: not labels that"),
+        ("other.png out.tif page.html", 1, "out.tif is not a result of other.png"),
+        ("cut.tif out.tif page.html", 1, "cut.tif: "),
+        ("in.tif edited.tif page.html", 1, "edited.tif: its record is damaged"),
+        ("empty empty page.html", 1, "empty: no manifest"),
+        ("empty out.tif page.html", 1, "out.tif: no manifest"),
+        ("in.tif empty page.html", 2, "the input must be a folder too"),
+    ],
+)
+def test_a_wrong_call_gets_one_line_and_changes_nothing(arguments, status, cause, capsys):
+    ss.segment("in.tif", "out.tif", ss.AKM())
+    imagecodecs.imwrite("other.png", stripes((20, 30)))
+    Path("cut.tif").write_bytes(Path("in.tif").read_bytes()[:9999])
+    Path("edited.tif").write_bytes(Path("out.tif").read_bytes().replace(b'"#1e1e1e"', b'"red;top"'))
+    Path("old.html").touch()
+    Path("link.html").symlink_to("out.tif")
+    Path("empty").mkdir()
+    before = files()
+    assert cli.run(["report", *arguments.split()]) == status
+    error = capsys.readouterr().err
+    assert cause in error and error.count("\n") == 1
+    assert files() == before
+
+
+def test_the_least_budget_that_is_accepted_holds():
+    save("in.tif", picture(0, (4096, 4096), kind="noise"), tile=(512, 512))
+    ss.segment("in.tif", "out.tif", stripes_model())
+    with pytest.raises(ss.BudgetError) as refusal:
+        report(memory="1MB")
+    least = str(refusal.value).split("--memory ")[1].split()[0]
+    run = run_process("report", "in.tif", "out.tif", "page.html", "--memory", least)
+    assert (run["peak_memory"] or 0) < int(least.removesuffix("MB")) * 1e6
+
+
+def test_a_folder_has_totals_causes_and_flagged_pages_first():
+    Path("scans/box").mkdir(parents=True)
+    save("scans/a.tif", COLOURS[stripes()])
+    save("scans/gone.tif", COLOURS[stripes()])
+    save(f"scans/box/{AWKWARD_FILE}", COLOURS[2 + 0 * stripes()])
+    tifffile.imwrite("scans/book.tif", np.stack([COLOURS[stripes()]] * 2))
+    for name in ("x.png", "y.png"):
+        Path("scans", name).touch()
+    ss.segment("scans", "out", stripes_model())
+    os.remove("scans/gone.tif")
+    page = Page(ss.report("scans", "out", "out/report.html"))
+    assert page.text.count("the file is empty") == 1 and "x.png · y.png" in page.text
+    order = [f"box/{AWKWARD_FILE_SHOWN} blank", "a.tif", "book.tif, page 2", "No picture: "]
+    assert sorted(order, key=page.text.index) == order
+    assert len(page.pictures) == 2 * 4
+    assert not report("scans", "out", thumbnails=0).pictures
+    with pytest.raises(ss.BudgetError):
+        report("scans", "out", memory="100MB")
+
+
+def test_a_rare_flag_is_pictured_among_common_ones():
+    long_manifest(Path("scans"), Path("out"), 3000)
+    text = report("scans", "out", thumbnails=8).text
+    assert "000502.tif negative" in text and text.count("No picture") == 8
+    assert text.count("truncated at byte") == 1
+
+
+def test_a_damaged_row_is_named():
+    long_manifest(Path("scans"), Path("out"), 1)
+    row = json.loads(Path("out/manifest.jsonl").read_text())
+    row["classes"][0]["colour"] = "#fff;position:fixed"
+    Path("out/manifest.jsonl").write_text(json.dumps(row))
+    with pytest.raises(ss.InputError, match=r"row for real\.tif is damaged"):
+        report("scans", "out")
