@@ -189,3 +189,17 @@ def test_a_damaged_row_is_named():
     Path("out/manifest.jsonl").write_text(json.dumps(row))
     with pytest.raises(ss.InputError, match=r"row for real\.tif is damaged"):
         report("scans", "out")
+
+
+def test_a_cluster_makes_the_same_report_and_preview():
+    from distributed import Client, LocalCluster
+
+    save("in.tif", COLOURS[stripes((80, 20000))], tile=(64, 512))
+    model = stripes_model()
+    ss.segment("in.tif", "out.tif", model, preview="alone.png")
+    alone = report()
+    loopback = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=1, dashboard_address=None, **loopback) as pool, Client(pool):
+        assert report().tags == alone.tags
+        ss.segment("in.tif", "again.tif", model, preview="shared.png")
+    assert Path("shared.png").read_bytes() == Path("alone.png").read_bytes()

@@ -98,6 +98,8 @@ def test_the_switches_hide_and_recolour_classes(browser, image_page):
     for control, expected in [
         ("#classes input[value='1']", ["labels", "hidden", "labels"]),
         (".only[value='1']", ["hidden", "labels", "hidden"]),
+        ("#crop-1 .only", ["labels"] * 3),
+        ("#classes input[value='2']", ["labels", "labels", "hidden"]),
         ("#all", ["labels"] * 3),
     ]:
         find(browser, control).click()

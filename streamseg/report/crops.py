@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.engine.job import Job
-from streamseg.engine.plan import Demand
-from streamseg.engine.scan import Tile
+from streamseg.engine.scan import Scan, Tile
 from streamseg.geometry import Box, Shape
-from streamseg.outputs.overviews import FACTOR
-from streamseg.sources import Source
 
 CROP = (288, 384)
 
@@ -57,28 +53,25 @@ def spots_in(overview: np.ndarray, step: int, labels: Iterable[int]) -> dict[int
     return spots
 
 
-def search(
-    job: Job, levels: Sequence[Source], labels: Iterable[int], demand: Demand
-) -> dict[int, Spot]:
-    """Look for classes too rare for the overview in ever finer levels, until all are found."""
-    missing, spots = set(labels), {}
+def search(scan: Scan, scale: int, labels: Iterable[int]) -> dict[int, Spot]:
+    """Look for classes in labels that are `scale` times reduced, until all are found."""
+    wanted = sorted(labels)
+    spots: dict[int, Spot] = {}
 
-    class Done(Exception):
-        pass
+    def take(found: dict[int, Spot]) -> None:
+        for label, (row, column) in found.items():
+            spots.setdefault(label, Spot(row * scale, column * scale))
+        if len(spots) == len(wanted):
+            raise _AllFound
 
-    def take(scale: int, found: dict[int, Spot]) -> None:
-        for label in missing & set(found):
-            spots[label] = Spot(found[label].row * scale, found[label].column * scale)
-            missing.remove(label)
-        if not missing:
-            raise Done
-
-    for depth, level in reversed(list(enumerate(levels))):
-        if missing:
-            with suppress(Done), job.scan(f"labels {depth}", level, demand) as scan:
-                look = partial(_first_spots, sorted(missing))
-                scan.map("finding rare classes", look, partial(take, FACTOR**depth))
+    if wanted:
+        with suppress(_AllFound):
+            scan.map("finding rare classes", partial(_first_spots, wanted), take)
     return spots
+
+
+class _AllFound(Exception):
+    pass
 
 
 def _first_spots(labels: list[int], tiles: Iterable[Tile]) -> dict[int, Spot]:

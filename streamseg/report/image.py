@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from streamseg.engine.job import Job
-from streamseg.engine.plan import MB
+from streamseg.engine.plan import MB, Demand
 from streamseg.engine.scan import Scan, Tile
 from streamseg.errors import UsageError
 from streamseg.geometry import Box, round_up
@@ -19,7 +19,7 @@ from streamseg.pages import is_folder_of_images, is_path
 from streamseg.report.chart import convergence
 from streamseg.report.crops import Spot, search, spots_in
 from streamseg.report.record import Record, Share, open_labelled, open_levels
-from streamseg.sources import Patch
+from streamseg.sources import Patch, Source
 from streamseg.views.markup import as_jpeg, as_png, base64
 from streamseg.views.shrinking import as_rgb, every_nth, shrink, shrinking_demand, step_for
 
@@ -69,25 +69,14 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
             job.resources.suited_to(each, demand).plan(each, demand)
         step = step_for(source.header.shape, side)
         step = round_up(step, FACTOR) if step > 2 * FACTOR else step  # A stored level then serves.
-        depth = max(depth for depth in range(len(levels)) if step % FACTOR**depth == 0)
-        with job.scan(f"labels {depth}", levels[depth], demand) as scan:
-            overview = every_nth(scan, "reading the labels", step // FACTOR**depth)
-
         listed = _extremes(labelled.classes, MOST_LISTED)
         shown = _extremes([entry for entry in listed if entry.pixels], MOST_CROPS)
-        rarest_first = [entry.label for entry in sorted(shown, key=lambda entry: entry.pixels)]
-        spots = spots_in(overview, step, rarest_first)
-        spots |= search(job, levels[: depth + 1], set(rarest_first) - set(spots), demand)
-        shown = [entry for entry in shown if entry.label in spots]
-        boxes = [spots[entry.label].crop(source.header.shape) for entry in shown]
-        layer = Layer.of(overview)
-        del overview
-
-        with job.scan("labels 0", levels[0], demand) as scan:
-            cuts = [patch.pixels[..., 0] for patch in _read(scan, boxes)]
+        layer, spots, cuts = _read_labels(job, levels, demand, step, shown)
+        boxes = [spot.crop(source.header.shape) for spot in spots.values()]
         with job.levelled_scan("image", source, demand, record.reading.range) as scan:
             picture = as_jpeg(shrink(scan, "reading the scan", step), quality=80)
             scans = [as_jpeg(as_rgb(patch), quality=90) for patch in _read(scan, boxes)]
+    by_label = {entry.label: entry for entry in shown}
     return {
         "name": os.path.basename(source.name.rstrip("/")) if is_path(image) else source.name,
         "input": source.name,
@@ -100,12 +89,33 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
         "scan": picture,
         "labels": layer,
         "crops": [
-            Crop(e, spots[e.label], box, jpeg, Layer.of(cut), np.mean(cut == e.label) < SPECK)
-            for e, box, jpeg, cut in zip(shown, boxes, scans, cuts, strict=True)
+            Crop(by_label[label], spot, box, jpeg, Layer.of(cut), np.mean(cut == label) < SPECK)
+            for (label, spot), box, jpeg, cut in zip(spots.items(), boxes, scans, cuts, strict=True)
         ],
-        "frames": _frames(record, shown),
+        "frames": _frames(record, by_label),
         "chart": convergence(record.model.history),
     }
+
+
+def _read_labels(
+    job: Job, levels: Sequence[Source], demand: Demand, step: int, classes: Sequence[Share]
+) -> tuple[Layer, dict[int, Spot], list[np.ndarray]]:
+    """The overview, a spot for each class, and the labels around each spot.
+
+    Each level is opened once, from coarse to fine: for a PNG, opening means decoding it all.
+    """
+    rarest_first = [entry.label for entry in sorted(classes, key=lambda entry: entry.pixels)]
+    coarsest = max(depth for depth in range(len(levels)) if step % FACTOR**depth == 0)
+    for depth in range(coarsest, -1, -1):
+        with job.scan(f"labels {depth}", levels[depth], demand) as scan:
+            if depth == coarsest:
+                overview = every_nth(scan, "reading the labels", step // FACTOR**depth)
+                spots = spots_in(overview, step, rarest_first)
+            spots |= search(scan, FACTOR**depth, set(rarest_first) - set(spots))
+            if depth == 0:
+                spots = dict(sorted(spots.items()))
+                patches = _read(scan, [spot.crop(scan.header.shape) for spot in spots.values()])
+    return Layer.of(overview), spots, [patch.pixels[..., 0] for patch in patches]
 
 
 def _extremes(classes: Sequence[Share], most: int) -> list[Share]:
@@ -129,8 +139,7 @@ def _copied(tiles: Iterable[Tile]) -> list[Patch]:
     ]
 
 
-def _frames(record: Record, classes: Sequence[Share]) -> list[tuple[Share, str]]:
-    by_label = {entry.label: entry for entry in classes}
+def _frames(record: Record, by_label: dict[int, Share]) -> list[tuple[Share, str]]:
     framed = [each for each in record.model.classes if each.frame and each.label in by_label]
     return [
         (by_label[each.label], as_png(as_rgb(Patch(np.rint(each.frame or ()).astype(np.uint8)))))

@@ -37,6 +37,10 @@ class Learned(msgspec.Struct):
     label: int
     frame: list[list[list[float]]] | None = None
 
+    def __post_init__(self) -> None:
+        if self.frame and 0 in np.shape(self.frame):  # NumPy refuses ragged rows itself.
+            raise ValueError("a frame is empty")
+
 
 class Iteration(msgspec.Struct):
     clusters: int

@@ -51,7 +51,12 @@ function follow(event) {
 }
 
 for (const box of [...switches, vivid]) box.onchange = paint;
-for (const button of all(".only")) button.onclick = () => showOnly((label) => label === button.value);
+for (const button of all(".only")) {
+  button.onclick = () => {
+    const isAlone = switches.every((box) => box.checked === (box.value === button.value));
+    showOnly((label) => isAlone || label === button.value);
+  };
+}
 one("#all").onclick = () => showOnly(() => true);
 one("#compare").onpointerdown = one("#compare").onpointermove = follow;
 slider.oninput = () => divide(slider.value);
