@@ -92,6 +92,17 @@ def test_a_fax_that_ends_early(path):
         pool.submit(pixels_of, path).result()
 
 
+@pytest.mark.parametrize("compression", ["group3", "group4"])
+@pytest.mark.parametrize("height", [128, 2500])
+def test_a_fax_whose_end_is_zeroed(path, compression, height):
+    path.write_bytes(encoded(picture(height, 160)[..., 0] > 128, "TIFF", compression=compression))
+    with tifffile.TiffFile(path) as file:
+        offset, count = file.pages.first.dataoffsets[0], file.pages.first.databytecounts[0]
+    overwrite(path, offset + count // 2, bytes(count - count // 2))
+    with pytest.raises(InputError, match="rows"):
+        pixels_of(path)
+
+
 def test_lost_pages_are_not_passed_over(path):
     with tifffile.TiffWriter(path) as writer:
         writer.write(RGB)

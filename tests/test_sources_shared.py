@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from source_files import pixels_of, read_all, shared_data
 
-from streamseg.sources import count_pages
+from streamseg.sources import count_pages, tiff
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 # Every other TIFF has one page, whatever its thumbnails, masks and overviews.
@@ -76,6 +76,15 @@ def test_tiffs():
         checks = (agrees_with_pillow, agrees_with_tifffile, agrees_with_gdal, has_the_stored_luma)
         for page in {1, pages}:
             assert any(passes(check, path, page) for check in checks), (path, page)
+
+
+def test_strips_stream_to_the_same_pixels(monkeypatch):
+    paths = [path for path in shared_data("tiff").glob("*/*") if path.stat().st_size < 300_000]
+    paths = [path for path in paths if any(word in path.name for word in ("lzw", "jpeg", "zip"))]
+    whole = [pixels_of(path, page=1) for path in paths]
+    monkeypatch.setattr(tiff, "LARGE_STRIP_BYTES", 0)
+    for path, expected in zip(paths, whole, strict=True):
+        assert np.array_equal(pixels_of(path, page=1), expected), path
 
 
 def passes(check, path, page):
