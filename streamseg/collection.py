@@ -129,7 +129,7 @@ def learn(
             settings = f"{__version__} {start!r} {options.range} {options.select} {options.flatten}"
             described = collection.identity and f"{collection.identity} {settings}"
             destination = Destination(output, options.overwrite, files)
-            workspace = stack.enter_context(Workspace(destination, described))
+            workspace = stack.enter_context(Workspace(destination, described).opened())
             folder = workspace.folder
         collection.job = stack.enter_context(Job(resources, folder, DEFLATE, options.progress))
         collection.ranges = {

@@ -10,10 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
-
-from streamseg.errors import OutputError
-from streamseg.outputs.destination import Destination, writing
+from streamseg.outputs.destination import Destination, exclusively, writing
 from streamseg.pages import OUTPUT_MARK
 
 Row = dict[str, Any]
@@ -98,20 +95,12 @@ class Manifest:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        lock = filelock.FileLock(self._state.with_suffix(".lock"), blocking=False)
-        with writing(str(self.path)):
-            try:
-                lock.acquire()
-            except filelock.Timeout:
-                raise OutputError(f"{self.path}: another run is writing this folder") from None
-            try:
-                self.path.touch()
-                yield
-                if self._appended:
-                    self._tidy()
-                self._state.with_suffix(".redo").unlink(missing_ok=True)
-            finally:
-                lock.release()
+        with writing(str(self.path)), exclusively(self._state.with_suffix(".lock"), self.path):
+            self.path.touch()
+            yield
+            if self._appended:
+                self._tidy()
+            self._state.with_suffix(".redo").unlink(missing_ok=True)
 
     def redoing_since(self, now: float) -> float:
         """When the redoing of every page began. An interrupted run leaves this for the next."""

@@ -103,7 +103,7 @@ def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
         identities = [source.identity() for source in sources]
         described = f"{__version__} regions {identities} {options.connectivity} {options.ids}"
         workspace = Workspace(output, described if all(identities) else None, [ids] if ids else [])
-        stack.enter_context(workspace)
+        stack.enter_context(workspace.opened())
         codec = format_of(ids.location).codec if ids else DEFLATE
         job = Job(resources, workspace.folder, codec, options.progress)
         dtype = census.table_type(means)

@@ -120,7 +120,7 @@ class Pipeline:
         form = format_of(output.location)
         others = [companion.destination for companion in companions]
         with (
-            Workspace(output, self._describe(source), others) as workspace,
+            Workspace(output, self._describe(source), others).opened() as workspace,
             Job(self.resources, workspace.folder, form.codec, self.options.progress) as job,
         ):
             finished = self._label(job, source)

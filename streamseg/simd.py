@@ -72,15 +72,32 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
+        return builder.load(
+            _address(context, builder, array, values[0], values[1], vector), align=1
+        )
 
     return vector(array, types.intp, lanes), emit
 
 
 @intrinsic
+def word_at(_: Any, content: Any, index: Any) -> Any:
+    """Four bytes from any index of an array of bytes, as one little-endian number."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        place = builder.gep(
+            context.make_array(content)(context, builder, values[0]).data, values[1:]
+        )
+        return builder.load(builder.bitcast(place, ir.IntType(32).as_pointer()), align=1)
+
+    return types.uint32(content, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
+        builder.store(
+            values[2], _address(context, builder, array, values[0], values[1], vector), align=1
+        )
 
     return (types.void(array, types.intp, vector), emit) if array.dtype == vector.lane else None
 

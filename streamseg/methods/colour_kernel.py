@@ -8,24 +8,18 @@ import numpy as np
 from streamseg import simd
 from streamseg.jit import inlined, kernel
 
-BLOCK = 4096
 LANES = 64
 
 
 @inlined
-def _encode(pixels: np.ndarray, width: int, codes: np.ndarray) -> int:
-    count = len(pixels) // width
-    # Spelled out for each width, since only a constant stride is vectorised.
-    if width == 3:
-        for at in range(count):
-            codes[at] = pixels[3 * at] | pixels[3 * at + 1] << 8 | pixels[3 * at + 2] << 16
-    elif width == 2:
-        for at in range(count):
-            codes[at] = pixels[2 * at] | pixels[2 * at + 1] << 8
-    else:
-        for at in range(count):
-            codes[at] = pixels[at]
-    return count
+def _code(pixels: np.ndarray, width: int, place: int) -> np.uint64:
+    start = place * width
+    if start + 4 <= len(pixels):
+        return np.uint64(simd.word_at(pixels, start) & (1 << 8 * width) - 1)
+    code = 0
+    for byte in range(width):
+        code |= pixels[start + byte] << 8 * byte
+    return np.uint64(code)
 
 
 @kernel
@@ -34,16 +28,14 @@ def count(pixels: np.ndarray, width: int, table: np.ndarray, carries: np.ndarray
 
     A carry is a code whose count went from 255 to 0.
     """
-    codes, carried = np.empty(BLOCK, np.uint32), np.uint64(0)
-    for start in range(0, len(pixels), BLOCK * width):
-        for place in range(_encode(pixels[start : start + BLOCK * width], width, codes)):
-            code = codes[place]
-            tally = np.uint8(table[code] + 1)
-            table[code] = tally
-            if tally == 0:
-                carries[carried] = code
-                carried += np.uint64(1)
-    return int(carried)
+    carried = 0
+    for place in range(len(pixels) // width):
+        code = _code(pixels, width, place)
+        table[code] = tally = np.uint8(table[code] + 1)
+        if tally == 0:
+            carries[carried] = code
+            carried += 1
+    return carried
 
 
 @kernel
@@ -91,8 +83,5 @@ def merge(
 @kernel
 def look_up(pixels: np.ndarray, width: int, table: np.ndarray, labels: np.ndarray) -> None:
     """The table holds labels plus 1, so a colour that it lacks comes out as 255."""
-    codes = np.empty(BLOCK, np.uint32)
-    for start in range(0, len(labels), BLOCK):
-        block = labels[start : start + BLOCK]
-        for place in range(_encode(pixels[start * width : (start + BLOCK) * width], width, codes)):
-            block[place] = table[codes[place]] - 1
+    for place in range(len(labels)):
+        labels[place] = table[_code(pixels, width, place)] - 1

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import filelock
 
 from streamseg.errors import OutputError, StreamsegError, UsageError
 from streamseg.outputs.folder import Folder
@@ -26,6 +27,20 @@ def writing(location: str) -> Iterator[None]:
             raise
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise OutputError(f"{location}: cannot write: {cause}") from error
+
+
+@contextmanager
+def exclusively(lock_path: str | Path, location: str | Path) -> Iterator[None]:
+    """Hold a lock that the system drops if we die, or say that another run has it."""
+    lock = filelock.FileLock(lock_path, blocking=False, thread_local=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise OutputError(f"{location}: another run is writing this output") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Destination:
@@ -69,9 +84,8 @@ class Destination:
                 self.place.remove()
                 yield self.place
             return
-        beside = Folder.at(os.path.dirname(self.place.path))
-        draft = scratch / "draft" if scratch else beside / f".streamseg-{uuid.uuid4().hex}"
-        with writing(self.location):
+        with writing(self.location), ExitStack() as stack:
+            draft = scratch / "draft" if scratch else stack.enter_context(self._draft_beside())
             try:
                 draft.remove()
                 os.makedirs(os.path.dirname(draft.path), exist_ok=True)
@@ -85,6 +99,17 @@ class Destination:
     def write_text(self, text: str) -> None:
         with self.publishing() as draft:
             draft.files.pipe_file(draft.path, text.encode())
+
+    @contextmanager
+    def _draft_beside(self) -> Iterator[Folder]:
+        """Always the same name, so that a rerun clears what a killed run left."""
+        folder, name = os.path.split(self.place.path)
+        draft = os.path.join(folder, f".{name}.streamseg-draft")
+        with exclusively(f"{draft}.lock", self.location):
+            try:
+                yield Folder.at(draft)
+            finally:
+                os.remove(f"{draft}.lock")
 
     def _replace_with(self, draft: Folder) -> None:
         old = Folder.at(f"{draft.path}-replaced")

@@ -39,7 +39,7 @@ def write_report(image: Any, output: Location, page: Location, options: Reportin
     if not (destination.place.is_local and os.fspath(page).lower().endswith((".html", ".htm"))):
         raise UsageError(f"{page}: a report must be a local file that ends in .html")
     kind, describe = ("folder", describe_folder) if is_folder else ("image", describe_image)
-    with options.resources() as resources, Workspace(destination, None) as workspace:
+    with options.resources() as resources, Workspace(destination, None).opened() as workspace:
         job = Job(resources, workspace.folder, DEFLATE, options.progress)
         contents = describe(job, image, os.fspath(output), options)
         with workspace.publishing() as draft:
