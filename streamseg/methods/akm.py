@@ -52,9 +52,6 @@ class AKM(CentreMethod):
         new_seeds = found.seeds[len(clusters.centres) :]
         return self.learned(found, clusters.with_seeds(new_seeds).sorted())
 
-    def has_converged(self, shift: float, before: float, objective: float, slack: float) -> bool:
-        return shift == 0
-
     def adjusted(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
         moved = moved.sorted()
         gap = self.gap if self.merge == "gap" else float(moved.centres.mean())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from streamseg.errors import UsageError
 from streamseg.methods import starts
 from streamseg.methods.akm import frame_parameter, gap_parameter
 from streamseg.methods.by_colour import labelling_demand
-from streamseg.methods.centre_loop import CentreMethod
+from streamseg.methods.centre_loop import STOP_AT_REST, CentreMethod
 from streamseg.methods.centres import CentreModel
 from streamseg.methods.clusters import Clusters
 from streamseg.methods.colours import counting_demand
@@ -44,9 +44,10 @@ class Baseline(CentreMethod):
         least=1,
         most=MOST_SEEDS,
     )
+    _: KW_ONLY
     seed: int = parameter(0, "Seed of the random draws", least=0)
     init: str = _init_parameter("k-means++")
-    tolerance: float = parameter(AT_REST, "Stop once no centre moves further, in levels", least=0)
+    tolerance: float = parameter(AT_REST, STOP_AT_REST, least=0)
     frame: int = frame_parameter()
     gap: float = gap_parameter("Least distance between the seeds of --init frames")
 
@@ -74,15 +75,12 @@ class Baseline(CentreMethod):
         assert found.sample
         known, offered = np.split(found.seeds, [len(clusters.centres)])
         missing = (self._wanted or len(found.seeds)) - len(known)
-        if self.init == "parts" and not len(known):
-            offered = starts.part_means(found.sample, missing)
-        if missing > 0 and len(offered):
+        if 0 < missing < len(found.sample.values):  # Else every colour can have its own seed.
+            if self.init == "parts" and not len(known):
+                offered = starts.part_means(found.sample, missing)
             offered = starts.evenly_chosen(offered, missing)
             clusters, missing = clusters.with_seeds(offered), missing - len(offered)
         return self.learned(found, self.adjusted(clusters, missing, found))
-
-    def has_converged(self, shift: float, before: float, objective: float, slack: float) -> bool:
-        return shift <= self.tolerance * slack
 
     def adjusted(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
         """A new seed for each cluster that is lacking, as far as there are colours for them."""
@@ -107,7 +105,7 @@ class KMeans(Baseline):
     name: ClassVar[str] = "kmeans"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EarlyStop(Baseline):
     """K-means that stops once the squared error hardly falls."""
 
@@ -119,7 +117,7 @@ class EarlyStop(Baseline):
         return shift <= AT_REST * slack or objective >= before * (1 - self.tolerance * slack)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MKM(Baseline):
     """Modified k-means, reconstructed: a Weiszfeld step towards each cluster's geometric median."""
 
@@ -142,7 +140,7 @@ class FCM(Baseline):
         return soft_moments(points, "harmonic_sums", clusters.centres, 2.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class KHM(Baseline):
     """K-harmonic means."""
 

@@ -19,6 +19,7 @@ from streamseg.methods.seeds import MOST_SEEDS
 from streamseg.parameters import parameter
 from streamseg.sources import Source
 
+STOP_AT_REST = "Stop once no centre moves further, in levels"
 REHEARSED_ITERATIONS = 8  # Later ones are plain, so that they cannot fail to converge.
 REHEARSAL_STRICTNESS = 4  # leaves room within the tolerance for the sample's own error
 
@@ -30,6 +31,7 @@ class CentreMethod(Method):
     model_type: ClassVar[type[CentreModel]] = CentreModel
     has_covariances: ClassVar[bool] = False
 
+    tolerance: float = parameter(0.0, STOP_AT_REST, least=0)
     max_iterations: int = parameter(300, "The most iterations", least=1, most=100_000)
     seeds: Any = field(default=None, hash=False)  # the first centres, in levels; only in Python
 
@@ -54,9 +56,9 @@ class CentreMethod(Method):
         """The pixels summed by membership and weight. By default, each is its nearest centre's."""
         return hard_moments(points, clusters.centres)
 
-    @abstractmethod
     def has_converged(self, shift: float, before: float, objective: float, slack: float) -> bool:
         """From how far any centre moved, and the last two objectives. `slack` scales tolerances."""
+        return shift <= self.tolerance * slack
 
     @abstractmethod
     def adjusted(self, moved: Clusters, lost: int, found: Survey) -> Clusters:

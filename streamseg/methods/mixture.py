@@ -55,7 +55,7 @@ class MixtureModel(CentreModel, frozen=True, kw_only=True):
         return ByColour(partial(_likeliest, self.centres, *shapes), self.labels)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EM(Baseline):
     """Expectation maximisation of a mixture of Gaussians."""
 

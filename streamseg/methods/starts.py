@@ -48,7 +48,7 @@ def part_means(sample: Colours, count: int) -> np.ndarray:
 
 def evenly_chosen(seeds: np.ndarray, count: int) -> np.ndarray:
     """At most `count` of the seeds, from the first to the last."""
-    return seeds[np.unique(np.linspace(0, len(seeds) - 1, count).round().astype(int))]
+    return seeds[np.linspace(0, len(seeds) - 1, min(count, len(seeds))).round().astype(int)]
 
 
 def furthest(points: Points, seeds: np.ndarray, count: int) -> np.ndarray:
