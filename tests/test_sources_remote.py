@@ -98,7 +98,7 @@ def bucket(folder, monkeypatch):
     account = {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
     monkeypatch.setitem(fsspec.config.conf, "s3", account)
     s3 = fsspec.filesystem("s3")
-    s3.mkdir("scans")
+    s3.makedirs("scans", exist_ok=True)  # moto keeps its buckets for the whole process.
     s3.put(f"{folder}/", "scans", recursive=True)
     yield s3
     moto.stop()

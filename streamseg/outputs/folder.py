@@ -48,7 +48,11 @@ class Folder:
             self.files.pipe_file(f"{self.path}/{name}", content)
 
     def read(self, name: str, start: int | None = None, stop: int | None = None) -> bytes:
-        return self.files.cat_file(f"{self.path}/{name}", start, stop)
+        if not self.is_local:
+            return self.files.cat_file(f"{self.path}/{name}", start=start, end=stop)
+        with open(f"{self.path}/{name}", "rb") as file:  # fsspec takes longer than a small read.
+            file.seek(start or 0)
+            return file.read(-1 if stop is None else stop - (start or 0))
 
     def save(self, name: str, value: Any) -> None:
         """Store numbers, text, lists and arrays."""

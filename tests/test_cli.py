@@ -1,0 +1,156 @@
+"""The command line, its errors, and the safety of outputs."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dask.array
+import numpy as np
+import pytest
+import tifffile
+from pictures import picture, run_process, save
+
+import streamseg as ss
+from streamseg import cli
+
+PIXELS = picture(1, (600, 700))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save("in.tif", PIXELS, tile=(128, 128), compression="zlib")
+    return tmp_path
+
+
+def files():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def test_segment_takes_the_parameters_of_the_api(capsys):
+    call = "segment in.tif out.tif --method akm --frame 7 --gap 30 --json --save-model m.json"
+    assert cli.run(call.split()) == 0
+    expected = ss.segment(PIXELS, method=ss.AKM(frame=7, gap=30))
+    printed = json.loads(capsys.readouterr().out)
+    assert [c["pixels"] for c in printed["classes"]] == np.bincount(
+        expected.labels[:].flat
+    ).tolist()
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), expected.labels)
+    assert ss.load_model("m.json") == expected.model
+
+
+def test_info_gives_the_size_and_the_plan(capsys):
+    assert cli.run(["info", "in.tif", "--memory", "400MB"]) == 0
+    printed = capsys.readouterr().out
+    assert "700 × 600" in printed
+    assert "of 400 MB" in printed
+
+
+@pytest.mark.parametrize(
+    ("call", "status", "said"),
+    [
+        ("segment absent.tif out.tif", 1, "absent.tif"),
+        ("segment cut.tif out.tif", 1, "cut.tif"),
+        ("segment damaged.tif out.zarr", 1, "damaged.tif"),
+        ("segment tiny.tif out.tif", 1, "too small"),
+        ("segment in.tif out.tif --model absent.json", 1, "absent.json"),
+        ("segment in.tif out.tif --model in.tif", 1, "not valid JSON"),
+        ("segment in.tif tiny.tif/out.tif", 1, "cannot write"),
+        ("segment in.tif out.gif", 2, ".tif, .zarr or .png"),
+        ("segment in.tif out.tif --frame 4", 2, "odd"),
+        ("segment in.tif out.tif --threshold nan", 2, "threshold"),
+        ("segment in.tif out.tif --max-clusters 0", 2, "max_clusters"),
+        ("segment in.tif out.tif --gap 3", 2, "--gap does not apply"),
+        ("segment in.tif out.tif --range 9 1", 2, "range"),
+        ("segment in.tif out.tif --memory lots", 2, "512MB"),
+        ("segment in.tif out.tif --memory 50MB", 2, "use --memory"),
+        ("segment in.tif out.tif --workers 0", 2, "workers"),
+        ("segment in.tif out.tif --shard 0/2", 2, "folder"),
+        ("segment in.tif out.tif --no-such-option", 2, "--no-such-option"),
+        ("segment in.tif tiny.tif", 2, "--overwrite"),
+        ("segment in.tif out.tif --save-model tiny.tif", 2, "--overwrite"),
+        ("segment in.tif out.tif --save-model out.tif", 2, "two outputs"),
+        ("segment in.tif in.tif --overwrite", 2, "would change"),
+        ("segment in.tif link.tif --overwrite", 2, "would change"),
+        ("segment in.tif out.tif --save-model in.tif --overwrite", 2, "would change"),
+        ("segment theirs.zarr theirs.zarr/out.zarr", 2, "would change"),
+        ("segment in.tif theirs.zarr --overwrite", 2, "did not write"),
+        ("fit in.tif tiny.tif --overwrite", 2, ".json"),
+    ],
+)
+def test_a_refusal_is_one_line_and_changes_nothing(call, status, said, capsys):
+    content = Path("in.tif").read_bytes()
+    Path("cut.tif").write_bytes(content[:-5000])
+    Path("damaged.tif").write_bytes(content[:-5000] + bytes(5000))
+    save("tiny.tif", PIXELS[:2])
+    save("theirs.zarr", PIXELS[:9, :9])
+    os.link("in.tif", "link.tif")
+    before = files()
+    assert cli.run([*call.split(), "--quiet"]) == status
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert said in err
+    assert files() == before
+
+
+def test_the_budget_that_a_refusal_names_does():
+    with pytest.raises(ss.BudgetError) as refusal:
+        ss.segment("in.tif", memory="1MB")
+    enough = str(refusal.value).split("--memory ")[1].split()[0]
+    np.testing.assert_array_equal(
+        ss.segment("in.tif", memory=enough).labels, ss.segment(PIXELS).labels
+    )
+
+
+@pytest.mark.parametrize("name", ["out.tif", "o[u]t*.zarr", "new/out.png"])
+def test_overwrite_replaces_our_own_output(name):
+    ss.segment("in.tif", name)
+    result = ss.segment("in.tif", name, ss.IC(max_clusters=1), overwrite=True)
+    assert not np.asarray(result.labels).any()
+    assert sorted(os.listdir()) == sorted(["in.tif", name.split("/")[0]])
+
+
+def test_names_cannot_steer_the_terminal(capsys):
+    assert cli.run(["segment", "in.tif", "[red]\x1b[2J\udcff.tif"]) == 0
+    assert cli.run(["segment", "\x1b]0;x\n.tif", "out.tif"]) == 1
+    out, err = capsys.readouterr()
+    assert r"[red]\x1b[2J\udcff.tif" in out
+    assert r"\x1b]0;x\n.tif" in err
+
+
+@pytest.mark.parametrize(
+    "key", [5, -1, (3, 4), np.s_[::-7, 650:], np.s_[500:530, ::513], np.s_[9:9], np.s_[..., 3]]
+)
+def test_labels_slice_like_an_array(key):
+    labels = ss.segment("in.tif", "out.tif").labels
+    np.testing.assert_array_equal(labels[key], tifffile.imread("out.tif")[key], strict=True)
+
+
+def test_labels_go_to_dask_and_outlive_their_result():
+    labels = dask.array.from_array(ss.segment(PIXELS).labels)
+    np.testing.assert_array_equal(labels.compute(), ss.segment(PIXELS).labels)
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys; from streamseg import cli; cli.run(['--version']); "
+        "[cli.run([verb, '--help']) for verb in cli.streamseg.commands]; "
+        "assert not {'numba', 'dask', 'zarr', 'rasterio', 'scipy'} & set(sys.modules)"
+    )
+    assert ss.__version__ in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_it_runs_where_no_cache_can_be_written(folder):
+    # Root may write anywhere, so files stand where numba would make its folders.
+    site = folder / "site"
+    package = Path(ss.__file__).parent
+    shutil.copytree(package, site / "streamseg", ignore=shutil.ignore_patterns("__pycache__"))
+    for module in list(site.rglob("__init__.py")):
+        (module.parent / "__pycache__").touch()
+    environment = {"PYTHONPATH": str(site), "HOME": os.devnull, "TMPDIR": str(folder)}
+    result = run_process("segment", "in.tif", "out.tif", "--method", "akm", env=environment)
+    assert result["classes"] == ss.segment(PIXELS, method=ss.AKM()).as_json()["classes"]
+    assert result["peak_memory"] <= result["planned_memory"]  # even while compiling

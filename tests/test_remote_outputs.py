@@ -1,0 +1,53 @@
+"""Zarr outputs on an S3 server on loopback."""
+
+import numpy as np
+import pytest
+import zarr
+from test_sources_remote import RGB, bucket, folder  # noqa: F401
+
+import streamseg as ss
+from streamseg.outputs.folder import Folder
+
+pytestmark = pytest.mark.usefixtures("bucket")
+
+
+@pytest.fixture
+def s3(request):
+    return request.getfixturevalue("bucket")
+
+
+@pytest.mark.parametrize(("name", "method"), [("a.tif", ss.IC()), ("a.zarr", ss.AKM())])
+def test_from_s3_to_s3(name, method, s3):
+    output = f"s3://scans/{method.name}/labels.zarr"
+    result = ss.segment(f"s3://scans/{name}", output, method)
+    expected = np.asarray(ss.segment(RGB, method=method).labels)
+    np.testing.assert_array_equal(result.labels, expected)
+    np.testing.assert_array_equal(zarr.open_array(f"{output}/0", mode="r"), expected)
+    assert s3.ls(f"scans/{method.name}", refresh=True) == [output.removeprefix("s3://")]
+
+    with pytest.raises(ss.UsageError, match="--overwrite"):
+        ss.segment(RGB, output)
+    assert not np.any(ss.segment(RGB, output, ss.IC(max_clusters=1), overwrite=True).labels)
+
+
+def test_other_peoples_data_and_missing_buckets_are_refused():
+    with pytest.raises(ss.UsageError, match="did not write"):
+        ss.segment(RGB, "s3://scans/a.zarr", overwrite=True)
+    with pytest.raises(ss.OutputError, match="absent"):
+        ss.segment(RGB, "s3://absent/labels.zarr")
+
+
+def test_an_upload_that_fails_leaves_no_store_and_goes_on_later(s3, monkeypatch):
+    write = Folder.write
+
+    def failing(folder, name, content):  # noqa: F811
+        if folder.path.endswith("cut.zarr/0"):
+            raise OSError("the server is away")
+        write(folder, name, content)
+
+    with monkeypatch.context() as patch, pytest.raises(ss.OutputError, match="is away"):
+        patch.setattr(Folder, "write", failing)
+        ss.segment("s3://scans/a.tif", "s3://scans/cut.zarr")
+    assert not s3.exists("scans/cut.zarr/zarr.json")
+    result = ss.segment("s3://scans/a.tif", "s3://scans/cut.zarr")
+    np.testing.assert_array_equal(result.labels, ss.segment(RGB).labels)
