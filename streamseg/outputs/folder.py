@@ -44,6 +44,8 @@ class Folder:
         try:
             self.files.pipe_file(f"{self.path}/{name}", content)
         except FileNotFoundError:
+            if self.files.async_impl:  # Object stores have no folders; this would make a bucket.
+                raise
             self.files.makedirs(os.path.dirname(f"{self.path}/{name}"), exist_ok=True)
             self.files.pipe_file(f"{self.path}/{name}", content)
 
