@@ -7,6 +7,7 @@ storing of the last. So two bands of pixels and two of labels are all that is ev
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -16,6 +17,7 @@ from streamseg.engine.band_kernel import new_planes, to_planes
 from streamseg.engine.scan import Scan, batched
 from streamseg.geometry import Box, Grid
 from streamseg.outputs.canvas import Pack
+from streamseg.outputs.codecs import RAW
 from streamseg.outputs.legend import nodata_label
 from streamseg.sources import Patch, Source
 
@@ -88,7 +90,8 @@ class OrderedPass:
         self._scan, self._stream, self._halo, self._dtype = scan, stream, halo, dtype
         self._store = store
         self._checkpoints = scan.folder / f"bands-{scan.plan.stored_tile[0]}"
-        self.labels, self.drafts = scan.canvas("labels", dtype), scan.canvas("drafts", dtype)
+        self.labels = scan.canvas("labels", dtype)
+        self.drafts = replace(scan, codec=RAW).canvas("drafts", dtype)  # Most of a page is drafts.
         self.border = Border(scan.source, halo)
 
     def run(self, stage: str) -> None:

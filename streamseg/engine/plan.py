@@ -219,7 +219,9 @@ def _project(
 
     cached = not layout.spool and demand.passes > 0 and _shares_chunks(header, demand, layout)
     longest_run = max(1, (8 if cached else 64) * TILE * TILE // (rows * columns))
-    run = max(1, min(longest_run, tiles // (8 * workers)))
+    # Short runs end together, but each has a fixed cost.
+    even_run = max(tiles // (8 * workers), min(16, ceil_div(tiles, 2 * workers)))
+    run = min(longest_run, even_run if workers > 1 else tiles)
     cache_bytes = _cache_bytes(header, demand, layout, workers * run) if cached else 0
 
     # A tile is read in parts, joined, brought to levels, labelled and encoded. The last tile is
@@ -228,6 +230,7 @@ def _project(
     per_pixel = 3 * header.pixel_bytes + 2 * level_bytes + 4 * demand.label_bytes
     worker = area * (per_pixel + demand.pixel_bytes) + demand.worker_bytes + THREAD_BYTES
     worker += 0 if layout.spool else reading
+    worker += run * min(rows * columns, height * width) * demand.label_bytes  # a pack, at worst
 
     band, band_bytes = _band(header, rows), 0
     if demand.ordered:

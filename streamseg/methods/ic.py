@@ -95,7 +95,7 @@ class IC(Method):
         taps = self.frame**2 * header.channels
         return Demand(
             halo=self.frame // 2,
-            pixel_bytes=3 * header.channels + 8,
+            pixel_bytes=3 * header.channels + 8 + 48 * header.masked,
             worker_bytes=taps * (256 + 2 * clusters),
             shared_bytes=160 * taps * (clusters + 8),  # the state, and the model as Python floats
             label_bytes=label_dtype(clusters).itemsize,

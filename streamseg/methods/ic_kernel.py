@@ -100,7 +100,8 @@ def _decide_block(
 ) -> int:
     """Label pixels from `start` against the frozen state. Returns the first that it cannot."""
     founded, drift, step = clusters.founded[0], scratch.drift, scratch.step
-    labels, nearest, margin = _screen(planes, origin + start, clusters, scratch)
+    likely = scratch.labels[start - 1] if start else 0
+    labels, nearest, margin = _screen(planes, origin + start, likely, clusters, scratch)
     simd.store(scratch.labels, start, labels)
     remaining = -1 if stop - start == LANES else (1 << (stop - start)) - 1
     may_found = learn and founded < len(clusters.counts)
@@ -140,8 +141,10 @@ def _decide_block(
 
 
 @inlined
-def _screen(planes: np.ndarray, corner: int, clusters: Clusters, scratch: Scratch) -> tuple:
-    """For 64 frames: the nearest cluster, its distance and the margin to the next, in steps."""
+def _screen(
+    planes: np.ndarray, corner: int, likely: int, clusters: Clusters, scratch: Scratch
+) -> tuple:
+    """For 64 frames: the nearest cluster, its distance and a margin to the next, in steps."""
     taps, weighted = len(clusters.fixed_weights), scratch.weighted
     pixel_sum = simd.filled(np.uint16(0), LANES)
     for tap in range(taps):
@@ -154,13 +157,21 @@ def _screen(planes: np.ndarray, corner: int, clusters: Clusters, scratch: Scratc
 
     labels = simd.filled(np.uint16(0), LANES)
     nearest = second = simd.filled(np.uint16(65535), LANES)
-    for cluster in range(clusters.founded[0]):
+    founded, clear = clusters.founded[0], int(min(4 * clusters.rounding, 65535.0))
+    for turn in range(founded):
+        cluster = likely + turn - (founded if likely + turn >= founded else 0)
+        # A distance is at least the difference in brightness, which often rules a cluster out.
+        brightness = scratch.frozen_sums[cluster]
+        least = simd.maximum(pixel_sum, brightness) - simd.minimum(pixel_sum, brightness)
+        if not simd.bits(simd.maximum(least, nearest) - nearest < clear):
+            second = simd.minimum(second, least)
+            continue
         # |a − b| = 2 max(a, b) − a − b, and the sums of a and of b are already known.
         larger = simd.filled(np.uint16(0), LANES)
         for tap in range(taps):
             frozen = scratch.frozen[cluster, tap]
             larger += simd.maximum(simd.load(weighted, tap * LANES, LANES), frozen)
-        distance = larger + larger - pixel_sum - scratch.frozen_sums[cluster]
+        distance = larger + larger - pixel_sum - brightness
         labels = simd.where(distance < nearest, cluster, labels)
         second = simd.minimum(second, simd.maximum(nearest, distance))
         nearest = simd.minimum(nearest, distance)
@@ -274,34 +285,30 @@ def _freeze(cluster: int, planes: np.ndarray, clusters: Clusters, scratch: Scrat
 
 @kernel
 def assign_partial(
-    pixels: np.ndarray, valid: np.ndarray, labels: np.ndarray, unset: int, clusters: Clusters,
-    top: int, left: int,
-) -> None:  # fmt: skip
-    """Label the valid pixels still `unset`, by the part of their frames that exists.
+    pixels: np.ndarray, valid: np.ndarray, places: np.ndarray, clusters: Clusters, found: np.ndarray
+) -> None:
+    """The nearest cluster of each (row, column), by the part of its frame that exists.
 
-    `labels` lies at (`top`, `left`) in `pixels`. An empty `valid` means that all are.
+    An empty `valid` means that all pixels are.
     """
     halo, channels, founded = clusters.halo, pixels.shape[2], clusters.founded[0]
     to_levels = 1.0 if pixels.itemsize == 1 else 1 / 257
     distances = np.empty(founded)
-    for row in range(top, top + labels.shape[0]):
-        for column in range(left, left + labels.shape[1]):
-            if labels[row - top, column - left] != unset or (valid.size and not valid[row, column]):
-                continue
-            for cluster in range(founded):
-                distances[cluster] = 0.0
-            weight = 0.0
-            for y in range(max(row - halo, 0), min(row + halo + 1, pixels.shape[0])):
-                for x in range(max(column - halo, 0), min(column + halo + 1, pixels.shape[1])):
-                    if valid.size and not valid[y, x]:
-                        continue
-                    first = ((y - row + halo) * (2 * halo + 1) + x - column + halo) * channels
-                    for tap in range(first, first + channels):
-                        value = pixels[y, x, tap - first] * to_levels
-                        weight += clusters.weights[tap]
-                        for cluster in range(founded):
-                            difference = abs(clusters.means[tap, cluster] - value)
-                            distances[cluster] += difference * clusters.weights[tap]
-            for cluster in range(founded):
-                distances[cluster] /= weight
-            labels[row - top, column - left] = _nearest(distances, founded)
+    for number in range(len(found)):
+        row, column = places[0, number], places[1, number]
+        distances.fill(0.0)
+        weight = 0.0
+        for y in range(max(row - halo, 0), min(row + halo + 1, pixels.shape[0])):
+            for x in range(max(column - halo, 0), min(column + halo + 1, pixels.shape[1])):
+                if valid.size and not valid[y, x]:
+                    continue
+                first = ((y - row + halo) * (2 * halo + 1) + x - column + halo) * channels
+                for tap in range(first, first + channels):
+                    value = pixels[y, x, tap - first] * to_levels
+                    weight += clusters.weights[tap]
+                    for cluster in range(founded):
+                        difference = abs(clusters.means[tap, cluster] - value)
+                        distances[cluster] += difference * clusters.weights[tap]
+        for cluster in range(founded):
+            distances[cluster] /= weight
+        found[number] = _nearest(distances, founded)

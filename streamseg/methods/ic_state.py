@@ -119,12 +119,12 @@ class State:
 
     def assign_partial(self, tile: Tile, labels: np.ndarray) -> np.ndarray:
         """Complete the labels of a tile's box with the pixels whose frames are not whole."""
-        valid = frozen(ALL_WHOLE if tile.valid is None else tile.valid)
-        top, left = (edge.start for edge in tile.core)
-        unset = nodata_label(labels.dtype)
-        ic_kernel.assign_partial(
-            frozen(tile.pixels), valid, labels, unset, self._clusters, top, left
-        )
+        unset = labels == nodata_label(labels.dtype)
+        gaps = np.flatnonzero(unset if tile.valid is None else unset & tile.valid[tile.core])
+        places = np.array(np.divmod(gaps, labels.shape[1])) + [[edge.start] for edge in tile.core]
+        valid, found = frozen(ALL_WHOLE if tile.valid is None else tile.valid), np.empty_like(gaps)
+        ic_kernel.assign_partial(frozen(tile.pixels), valid, places, self._clusters, found)
+        labels.flat[gaps] = found
         return labels
 
     def _scratch(self, planes: np.ndarray) -> Scratch:

@@ -33,5 +33,10 @@ def _unzstd(content: bytes, size: int) -> Any:
     return Zstd().decode(content)
 
 
+def _unchanged(content: Any, size: int = 0) -> Any:
+    return memoryview(content).cast("B")
+
+
+RAW = Codec(_unchanged, _unchanged)
 DEFLATE = Codec(_deflate, _inflate)
 ZSTD = Codec(_zstd, _unzstd)
