@@ -53,7 +53,6 @@ class Header:
     min_is_white: bool = False  # only with no declared range: the range found runs white to black
     masked: bool = False  # whether some pixels may be invalid
     forward_only: bool = False  # whether `pieces` is the only cheap way in
-    slow: bool = False  # whether decoding takes so long that a second pass should use a spool
     decode_bytes: int = 0  # what one read, or `pieces`, needs beside the pixels that it returns
     resident_bytes: int = 0  # what the open source holds, the libraries that it loads included
     metadata: Metadata = Metadata()

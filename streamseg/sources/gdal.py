@@ -24,7 +24,7 @@ from streamseg.sources.georeferencing import GDAL_BYTES
 from streamseg.sources.stored import Encoding, Stored, band_shape, blame
 
 CACHE_BYTES = 8 * MB
-# For JPEG 2000 of one tile, which the engine's workers cannot share.
+# For JPEG 2000, whose one pass the engine's workers cannot share.
 STREAM_THREADS = min(
     4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 )

@@ -30,7 +30,7 @@ def open_picture(file: File, driver: str) -> GdalSource:
             dtype=np.result_type(*dataset.dtypes),
             chunks=dataset.block_shapes[0],
             format=driver,
-            forward_only=True,
+            forward_only=True,  # JPEG 2000 too: it is far too slow to decode a tile twice.
             resident_bytes=client_bytes(file.name),
             metadata=Metadata(geotags=geotags_of_dataset(dataset)),
         )
@@ -118,8 +118,6 @@ def _jp2_header(
     header = replace(
         header,
         format="JPEG 2000, one tile" if whole else "JPEG 2000, tiled",
-        forward_only=whole,
-        slow=True,
         decode_bytes=coded + records + (13 if whole else 5) * window,
     )
     return header, encoding
