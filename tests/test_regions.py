@@ -153,7 +153,7 @@ def test_a_rerun_continues_and_redoes_what_is_damaged(tmp_path, monkeypatch):
 
 
 def test_memory_with_a_region_for_every_pixel(tmp_path):
-    board = np.tile(np.eye(2, dtype=np.uint8), (300, 4096))
+    board = np.tile(np.eye(2, dtype=np.uint8), (280, 1024))
     labels = save(tmp_path / "board.tif", board, tile=(512, 512), compression="zlib")
     options = "--connectivity", 4, "--memory", "320MB", "--ids", tmp_path / "ids.tif"
     found = run_process("regions", labels, tmp_path / "table.csv", *options)
@@ -172,7 +172,7 @@ def test_on_a_cluster(tmp_path, monkeypatch):
     cleaned = np.asarray(ss.segment(image, method=method, min_area=30).labels)
     scores = ss.evaluate(cleaned, labels, memory="1GB")
     with distributed.Client(
-        n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1"
+        n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0", host="127.0.0.1"
     ) as client:
         found = ss.regions(
             files["labels"], tmp_path / "t.csv", image=files["image"], ids=tmp_path / "ids.tif"

@@ -33,6 +33,7 @@ from streamseg.regions.columns import (
 from streamseg.regions.means import Means
 from streamseg.regions.parts import Parts
 from streamseg.regions.sweep import Band, Found, Survey, Sweep, look_up
+from streamseg.sources import Patch
 
 Encode = Callable[[np.ndarray], np.ndarray]
 WHOLE_FIELDS = ("id", "class", "area", "top", "left", "bottom", "right")
@@ -66,8 +67,7 @@ class _Numbered(NamedTuple):
 
 @dataclass(frozen=True)
 class Census:
-    scan: Scan
-    labels: Together
+    scan: Scan  # of the labels alone
     connectivity: int
     means: Means | None
     sweep: Sweep
@@ -77,7 +77,8 @@ class Census:
         """`sources` are the labels and, with `means`, the image."""
         rules = (*RULES, *[SUM] * (means.columns if means else 0), KEEP)
         survey = Survey(partial(_measured, sources, connectivity, means), rules, connectivity)
-        return cls(scan, sources, connectivity, means, Sweep.run(scan, "measuring", survey))
+        labels = scan.over(sources.sources[0] or scan.source)
+        return cls(labels, connectivity, means, Sweep.run(scan, "measuring", survey))
 
     def tabulate(self, encode: Encode, take: Callable[[Any], Any]) -> int:
         """Encode blocks of records on the workers, take them in order, and count the regions."""
@@ -115,7 +116,7 @@ class Census:
             pieces = band.by_tile(np.column_stack([band.rows[:, FIRST], ids]))
             self.sweep.answer(band.number, list(map(np.append, shifts.T, pieces)))
         dtype = np.uint32 if count < 2**32 else np.uint64
-        draw = partial(_ids, self.labels, self.connectivity, self.sweep, dtype)
+        draw = partial(_ids, self.connectivity, self.sweep, dtype)
         return self.scan.write("numbering", draw, dtype)
 
     def _numbered(self) -> Iterator[_Numbered]:
@@ -187,8 +188,8 @@ def _block(
     return encode(np.rec.fromarrays(columns, dtype=table_type(means)))
 
 
-def _ids(labels: Together, connectivity: int, sweep: Sweep, dtype: type, tile: Tile) -> np.ndarray:
-    parts = Parts(next(labels.patches(tile)), tile.box, tile.image[1], connectivity)
+def _ids(connectivity: int, sweep: Sweep, dtype: type, tile: Tile) -> np.ndarray:
+    parts = Parts(Patch(tile.pixels, tile.valid), tile.box, tile.image[1], connectivity)
     shifts, answers = np.split(sweep.answer_to(tile.box), [tile.box.shape[0]])
     region_firsts, piece_ids = answers.reshape(-1, 2).T
     pieces, inner = np.split(parts.measure(AREA + 1)[:, FIRST], [parts.pieces])
