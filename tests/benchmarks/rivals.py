@@ -1,6 +1,6 @@
 """What streamseg is timed against. Each runs as a process: `rivals.py NAME INPUT OUTPUT`.
 
-They read a tiled RGB TIFF and write a tiled Deflate TIFF, a row of tiles at a time on all cores.
+They read a tiled TIFF and write a tiled Deflate TIFF, a row of tiles at a time on all cores.
 """
 
 import os
@@ -40,7 +40,7 @@ class Tiles:
 
 
 def threshold(tile):
-    return (np.ascontiguousarray(tile[..., 1]) > 128).view(np.uint8)
+    return (np.ascontiguousarray(tile[..., -1]) > 128).view(np.uint8)
 
 
 def one_pass(tiles):
@@ -57,13 +57,14 @@ def faiss_kmeans(tiles):
     """k = 5, fitted on every 997th pixel, and then assigned tile by tile."""
     import faiss
 
-    sample = np.concatenate(list(tiles.map(lambda tile: tile.reshape(-1, 3)[::997].copy())))
-    kmeans = faiss.Kmeans(3, 5, seed=1)
+    channels = tiles.page.samplesperpixel
+    sample = np.concatenate(list(tiles.map(lambda tile: tile.reshape(-1, channels)[::997].copy())))
+    kmeans = faiss.Kmeans(channels, 5, seed=1, min_points_per_centroid=1)
     kmeans.train(sample.astype(np.float32))
 
     def assign(tile):
         faiss.omp_set_num_threads(1)
-        nearest = kmeans.index.search(tile.reshape(-1, 3).astype(np.float32), 1)[1]
+        nearest = kmeans.index.search(tile.reshape(-1, channels).astype(np.float32), 1)[1]
         return nearest.astype(np.uint8).reshape(tile.shape[:2])
 
     return assign

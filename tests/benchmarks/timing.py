@@ -25,7 +25,8 @@ def timed(*arguments):
 
 
 def streamseg(*arguments):
-    return timed("-m", "streamseg", *arguments, "--overwrite", "--quiet", "--json")
+    overwrite = [] if arguments[0] == "evaluate" else ["--overwrite"]
+    return timed("-m", "streamseg", *arguments, *overwrite, "--quiet", "--json")
 
 
 def rival(name, source, output, encoder):
