@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
+import threading
 from typing import NoReturn
 
 import click
@@ -20,6 +22,9 @@ from streamseg.cli.segment import segment
 from streamseg.cli.terminal import complain
 from streamseg.errors import StreamsegError, UsageError
 from streamseg.version import __version__
+
+GRACE = 2  # seconds for running tasks to finish after a signal
+HOW_TO_GO_ON = "stopped; run the same command again to continue"
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -38,7 +43,18 @@ class Stopped(BaseException):
 
 def _stop(number: int, _: object) -> None:
     signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+    timer = threading.Timer(GRACE, _give_up, [number])
+    timer.daemon = True
+    timer.start()
     raise Stopped(number)
+
+
+def _give_up(number: int) -> None:
+    """A task may be compiling, or waiting for a server. Scratch is safe to abandon at any time."""
+    if sys.stderr.isatty():
+        click.echo("\x1b[?25h", err=True)  # The progress bar hid the cursor.
+    complain(HOW_TO_GO_ON)
+    os._exit(128 + number)
 
 
 def main() -> NoReturn:
@@ -64,5 +80,5 @@ def run(arguments: list[str]) -> int:
         complain(str(error))
         return 2 if isinstance(error, UsageError) else 1
     except Stopped as stop:
-        complain("stopped; run the same command again to continue")
+        complain(HOW_TO_GO_ON)
         return 128 + int(stop.args[0])

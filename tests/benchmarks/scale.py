@@ -47,8 +47,7 @@ def ten_times(folder):
     np.save(folder / "block.npy", inputs.mirrored(inputs.scan("map"), 1000, 1000, BLOCK, BLOCK))
     print_head("Method", "Gigapixels", "Seconds", "Peak, MB", "Largest class, pixels")
     for method, side in itertools.product(("ic", "akm"), (inputs.SIDE, 103622)):
-        script = f"import scale; scale.generated({method!r}, {side}, scale.Path({str(folder)!r}) / 'x.tif')"
-        seconds, run = timed("-c", f"import sys; sys.path.insert(0, {sys.path[0]!r}); {script}")
+        seconds, run = timed(__file__, folder, "--generate", method, side)
         largest = max(entry["pixels"] for entry in run["classes"])
         peak = f"{run['peak_memory'] / 1e6:.0f}"
         print_row(method, f"{side**2 / 1e9:.2f}", f"{seconds:.1f}", peak, f"{largest:,}")
@@ -111,7 +110,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="needs 12 GB")
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=list(parts))
+    parser.add_argument("--generate", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if options.generate:
+        sys.exit(generated(options.generate[0], int(options.generate[1]), options.folder / "x.tif"))
     options.folder.mkdir(parents=True, exist_ok=True)
     for part in options.parts:
         parts[part](options.folder)
