@@ -14,8 +14,7 @@ from streamseg.methods.by_colour import labelling_demand
 from streamseg.methods.centre_loop import CentreMethod
 from streamseg.methods.centres import CentreModel
 from streamseg.methods.clusters import Clusters
-from streamseg.methods.colours import counting_demand
-from streamseg.methods.points import Survey, survey
+from streamseg.methods.points import Survey, survey, survey_demand
 from streamseg.methods.seeds import seeding_demand
 from streamseg.parameters import parameter
 from streamseg.sources import Header
@@ -42,7 +41,7 @@ class AKM(CentreMethod):
     )
 
     def demand(self, header: Header) -> Demand:
-        surveying = seeding_demand(header, self.frame) + counting_demand(header)
+        surveying = seeding_demand(header, self.frame) + survey_demand(header)
         return surveying | labelling_demand(header)
 
     def fit(self, images: Images, start: CentreModel | None = None) -> CentreModel:

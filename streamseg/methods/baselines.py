@@ -16,9 +16,8 @@ from streamseg.methods.by_colour import labelling_demand
 from streamseg.methods.centre_loop import STOP_AT_REST, CentreMethod
 from streamseg.methods.centres import CentreModel
 from streamseg.methods.clusters import Clusters
-from streamseg.methods.colours import counting_demand
 from streamseg.methods.moments import Moments, soft_demand, soft_moments
-from streamseg.methods.points import Points, Survey, survey
+from streamseg.methods.points import Points, Survey, survey, survey_demand
 from streamseg.methods.sample import sampling_demand
 from streamseg.methods.seeds import MOST_SEEDS, seeding_demand
 from streamseg.parameters import parameter
@@ -57,7 +56,7 @@ class Baseline(CentreMethod):
             raise UsageError(f"clusters is {self.clusters}, but there are {len(self.seeds)} seeds")
 
     def demand(self, header: Header) -> Demand:
-        surveying = sampling_demand(header) + counting_demand(header)
+        surveying = sampling_demand(header) + survey_demand(header)
         if self.init == "frames":
             surveying += seeding_demand(header, self.frame)
         # Until the frames have been read, only the gap limits how many seeds they give.

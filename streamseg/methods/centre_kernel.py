@@ -3,12 +3,30 @@
 import numpy as np
 
 from streamseg import simd
-from streamseg.jit import kernel
+from streamseg.jit import inlined, kernel
 
 BLOCK = 256
 LANES = 32
 TIE = 1e-9  # squared levels; distances closer than this are equal, and the lowest centre wins
 COST_BITS = 16  # of a squared distance, on each side of the point
+
+
+@inlined
+def _to_planes(values: np.ndarray, channels: int, scale: float, planes: np.ndarray) -> None:
+    for place in range(len(values) // channels):
+        for channel in range(channels):
+            planes[channel, place] = values[place * channels + channel] * scale
+
+
+@inlined
+def _scatter(
+    values: np.ndarray, channels: int, counts: np.ndarray, found: np.ndarray, sums: np.ndarray
+) -> None:
+    for place in range(len(values) // channels):
+        count, centre = counts[place], found[place]
+        sums[centre, 0] += count
+        for channel in range(channels):
+            sums[centre, 1 + channel] += count * values[place * channels + channel]
 
 
 @kernel
@@ -22,9 +40,10 @@ def nearest(
     leasts = np.empty(BLOCK)
     for start in range(0, count, BLOCK):
         block, results = values[start : start + BLOCK], found[start : start + BLOCK]
-        for channel in range(channels):
-            for place in range(len(block)):
-                planes[channel, place] = block[place, channel] * to_levels
+        if channels == 3:  # Only a constant stride is vectorised.
+            _to_planes(block.reshape(-1), 3, to_levels, planes)
+        else:
+            _to_planes(block.reshape(-1), channels, to_levels, planes)
         for first in range(0, len(block), LANES):
             least, winner = simd.filled(np.inf, LANES), simd.filled(np.uint16(0), LANES)
             for centre in range(len(centres)):
@@ -69,11 +88,10 @@ def member_sums(
             fraction += pixels[place] * (fixed & (1 << COST_BITS) - 1)
         cost[0] += whole
         cost[1] += fraction
-        for place in range(len(block)):
-            count, centre = pixels[place], found[place]
-            sums[centre, 0] += count
-            for channel in range(channels):
-                sums[centre, 1 + channel] += count * block[place, channel]
+        if channels == 3:
+            _scatter(block.reshape(-1), 3, pixels, found, sums)
+        else:
+            _scatter(block.reshape(-1), channels, pixels, found, sums)
 
 
 @kernel

@@ -11,12 +11,14 @@ import numpy as np
 
 from streamseg.engine.journal import Totals
 from streamseg.engine.levels import frozen
+from streamseg.engine.plan import Demand
 from streamseg.engine.runners import Threads
 from streamseg.engine.scan import Combine, Images, Tile
 from streamseg.errors import InputError
 from streamseg.methods import colours
 from streamseg.methods.sample import Sampler, in_steps
 from streamseg.methods.seeds import FrameMeans
+from streamseg.sources import Header
 
 # From rows of 16-bit values, and how many pixels each stands for, to totals that combine exactly.
 Measure = Callable[[np.ndarray, np.ndarray], Totals]
@@ -67,6 +69,11 @@ class Survey(NamedTuple):
     points: Points
     sample: Colours | None  # It is `points` itself where it holds every pixel.
     seeds: np.ndarray
+
+
+def survey_demand(header: Header) -> Demand:
+    """For counting, and for widening a tile to 16 bits where its colours cannot be counted."""
+    return colours.counting_demand(header) + Demand(pixel_bytes=2 * header.channels)
 
 
 def survey(
