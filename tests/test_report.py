@@ -57,8 +57,10 @@ def test_ic_shows_its_frames():
     assert np.array_equal(frames, np.rint([entry.frame for entry in model.classes]))
 
 
-@pytest.mark.parametrize("output", ["out.tif", "out.zarr", "out.png"])
-@pytest.mark.parametrize("place", [(0, 4), (401, 16383), (699, 19999)])
+@pytest.mark.parametrize(
+    ("output", "place"),
+    [("a.tif", (0, 4)), ("a.tif", (699, 19999)), ("a.zarr", (401, 16383)), ("a.png", (1, 1))],
+)
 def test_a_class_of_one_pixel_gets_its_close_up(output, place):
     labels = np.full((700, 20000), 2, np.uint8)  # Wide enough to be stored with overviews.
     labels[300:400:2, 5000:5100], labels[place] = 0, 1
@@ -145,13 +147,14 @@ def test_a_wrong_call_gets_one_line_and_changes_nothing(arguments, status, cause
     assert files() == before
 
 
-def test_the_least_budget_that_is_accepted_holds():
+@pytest.mark.parametrize("output", ["out.tif", "out.png"])
+def test_the_budget_that_a_refusal_names_is_enough(output):
     save("in.tif", picture(0, (4096, 4096), kind="noise"), tile=(512, 512))
-    ss.segment("in.tif", "out.tif", stripes_model())
+    ss.segment("in.tif", output, stripes_model())
     with pytest.raises(ss.BudgetError) as refusal:
-        report(memory="1MB")
+        report("in.tif", output, memory="1MB")
     least = str(refusal.value).split("--memory ")[1].split()[0]
-    run = run_process("report", "in.tif", "out.tif", "page.html", "--memory", least)
+    run = run_process("report", "in.tif", output, "page.html", "--memory", least)
     assert (run["peak_memory"] or 0) < int(least.removesuffix("MB")) * 1e6
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from streamseg.engine.job import Job
+from streamseg.engine.job import Job, Resources
 from streamseg.engine.plan import MB, Demand
 from streamseg.engine.scan import Scan, Tile
-from streamseg.errors import UsageError
+from streamseg.errors import BudgetError, UsageError
 from streamseg.geometry import Box, round_up
 from streamseg.outputs.overviews import FACTOR
 from streamseg.pages import is_folder_of_images, is_path
@@ -58,22 +58,19 @@ class Crop(NamedTuple):
 def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dict[str, Any]:
     if is_folder_of_images(output):
         raise UsageError(f"{output} is a folder of results, so the input must be a folder too")
-    side = SIDE if job.resources.spare_bytes > 160 * MB else SIDE_WHEN_TIGHT
-    demand = shrinking_demand(side, held_bytes=PAGE_BYTES)
     with (
         open_labelled(image, output, options.page, options.select) as labelled,
         open_levels(labelled.labels) as levels,
     ):
         source, _, record = labelled
-        for each in (source, *levels):  # Refuses at once.
-            job.resources.suited_to(each, demand).plan(each, demand)
+        side, for_image, for_labels = _fitting(job.resources, source, levels)
         step = step_for(source.header.shape, side)
         step = round_up(step, FACTOR) if step > 2 * FACTOR else step  # A stored level then serves.
         listed = _extremes(labelled.classes, MOST_LISTED)
         shown = _extremes([entry for entry in listed if entry.pixels], MOST_CROPS)
-        layer, spots, cuts = _read_labels(job, levels, demand, step, shown)
+        layer, spots, cuts = _read_labels(job, levels, for_labels, step, shown)
         boxes = [spot.crop(source.header.shape) for spot in spots.values()]
-        with job.levelled_scan("image", source, demand, record.reading.range) as scan:
+        with job.levelled_scan("image", source, for_image, record.reading.range) as scan:
             picture = as_jpeg(shrink(scan, "reading the scan", step), quality=80)
             scans = [as_jpeg(as_rgb(patch), quality=90) for patch in _read(scan, boxes)]
     by_label = {entry.label: entry for entry in shown}
@@ -95,6 +92,24 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
         "frames": _frames(record, by_label),
         "chart": convergence(record.model.history),
     }
+
+
+def _fitting(
+    resources: Resources, image: Source, levels: Sequence[Source], side: int = SIDE
+) -> tuple[int, Demand, Demand]:
+    """The overview's side, and the demands of scanning either file while the other is open."""
+    for_image, for_labels = (
+        shrinking_demand(side, PAGE_BYTES + sum(each.header.resident_bytes for each in others))
+        for others in (levels, [image])
+    )
+    try:
+        for source, demand in [(image, for_image), *((level, for_labels) for level in levels)]:
+            resources.suited_to(source, demand).plan(source, demand)
+    except BudgetError:
+        if side == SIDE_WHEN_TIGHT:
+            raise
+        return _fitting(resources, image, levels, SIDE_WHEN_TIGHT)
+    return side, for_image, for_labels
 
 
 def _read_labels(

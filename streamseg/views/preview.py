@@ -8,6 +8,7 @@ import numpy as np
 
 from streamseg.engine.job import Job
 from streamseg.engine.levels import Range
+from streamseg.engine.plan import Demand
 from streamseg.errors import UsageError
 from streamseg.outputs.destination import Destination
 from streamseg.sources import Source
@@ -36,7 +37,8 @@ def pair(
     # Under the pipeline's name for the scan, a spool that it has left on disk is used again.
     with job.levelled_scan("image", image, DEMAND, value_range) as scan:
         before = shrink(scan, "preview of the scan", step)
-    with job.scan("preview", labels, DEMAND) as scan:
+    beside_image = DEMAND + Demand(shared_bytes=image.header.resident_bytes)
+    with job.scan("preview", labels, beside_image) as scan:
         return before, shrink(scan, "preview of the labels", step, partial(in_palette, palette))
 
 
