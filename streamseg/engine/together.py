@@ -70,6 +70,7 @@ def _with_others(demand: Demand, sources: Sequence[Source], lead: int) -> Demand
     others = [source.header for number, source in enumerate(sources) if number != lead]
     reading = [h.decode_bytes + 2 * Box.of(h.chunks).area * h.pixel_bytes for h in others]
     return demand + Demand(
+        label_bytes=0,
         pixel_bytes=4 * max((header.pixel_bytes for header in others), default=0),
         worker_bytes=max(reading, default=0),
         shared_bytes=sum(header.resident_bytes for header in others),

@@ -35,6 +35,7 @@ def demand(sources: Sequence[Source]) -> Demand:
     pixels = sources[0].header.shape[0] * sources[0].header.shape[1]
     return Demand(
         pixel_bytes=64 + is_wide * 72 * (len(sources) - 1),
+        label_bytes=0,
         worker_bytes=8 * DENSE_CELLS,
         shared_bytes=LEAST_PAIRS * PAIR_BYTES,
         wanted_bytes=(pixels if is_wide else LEAST_PAIRS) * PAIR_BYTES * (len(sources) - 1),

@@ -51,7 +51,7 @@ def demand(shape: Shape, means: Means | None, with_ids: bool) -> Demand:
     converts = bool(means and (means.is_float or means.masked))
     needs = sweep.demand(shape, COLOUR_SUMS + sums + 1) + Demand(pixel_bytes=24 * sums * converts)
     writing = Demand(worker_bytes=BLOCK_CELLS * CELL_BYTES)
-    return (needs | writing).but(label_bytes=4 if with_ids else 1, passes=1)
+    return (needs | writing).but(label_bytes=4 if with_ids else 0, passes=1)
 
 
 class _Numbered(NamedTuple):
