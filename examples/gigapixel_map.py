@@ -36,7 +36,7 @@ scan, labels = folder / "map.tif", folder / "labels.tif"
 layout = {"tile": (TILE, TILE), "compression": "zlib", "compressionargs": {"level": 1}}
 tifffile.imwrite(scan, tiles(), shape=(side, side, 3), dtype="uint8", maxworkers=1, **layout)
 
-result = ss.segment(scan, labels, method=ss.IC(max_clusters=4), memory="512MB", overwrite=True)
+result = ss.segment(scan, labels, method=ss.AKM(), memory="512MB", overwrite=True)
 print(f"{result.labels.size:,} pixels in {result.seconds:.1f} s")
 print(f"At most {result.planned_memory / 1e6:.0f} MB of memory")
 for entry in result.classes:
