@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ PROCESS_BYTES = 250 * MB  # Python, the libraries, and numba while it compiles
 THREAD_BYTES = 1 * MB
 TILE = 512
 TILE_HEIGHTS = (512, 256, 128, 64, 32, 16)
+LONG_RUN, SHORT_RUN = 64, 8
 BAND_PIXELS = 1 << 21  # enough work for one step of an ordered pass
 PAGE_BYTES = 100 * MB  # the least share for one of several pages at once
 PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
@@ -77,6 +79,7 @@ class _Layout(NamedTuple):
     tile: Shape
     panel: int
     spool: Literal["memory", "disk"] | None
+    run: int  # the most tiles of the usual size in one task
 
 
 def make_plan(
@@ -169,18 +172,19 @@ def _layouts(header: Header, demand: Demand) -> Iterator[_Layout]:
     tiles = [(rows, TILE) for rows in TILE_HEIGHTS if rows >= min(2 * demand.halo, TILE)]
     if demand.halo > 16 and not demand.ordered:
         tiles.append((2 * TILE, 2 * TILE))
-    for tile in tiles:
-        yield _Layout(tile, width, "memory")
-        yield _Layout(tile, width, "disk")
+    for tile, run in itertools.product(tiles, (LONG_RUN, SHORT_RUN)):
+        yield _Layout(tile, width, "memory", run)
+        yield _Layout(tile, width, "disk", run)
         if not header.forward_only:
             panels = [panel for panel in (2048, 4096, 8192, 16384) if panel < width]
-            yield from (_Layout(tile, panel, None) for panel in (width, *panels))
+            yield from (_Layout(tile, panel, None, run) for panel in (width, *panels))
 
 
 def _cost(header: Header, demand: Demand, layout: _Layout) -> float:
     """Roughly the work, where decoding the image once counts 1 and computing on it counts 1."""
     (rows, columns), halo = layout.tile, demand.halo
     computing = (1 + 2 * halo / rows) * (1 + 2 * halo / columns) + 32 / min(rows, TILE)
+    computing += 1 / layout.run
     if layout.spool:
         return computing + (1.6 if layout.spool == "memory" else 2.2)
     (height, width), (chunk_rows, chunk_columns) = header.shape, header.chunks
@@ -218,7 +222,7 @@ def _project(
     reading = chunk_bytes + header.decode_bytes
 
     cached = not layout.spool and demand.passes > 0 and _shares_chunks(header, demand, layout)
-    longest_run = max(1, (8 if cached else 64) * TILE * TILE // (rows * columns))
+    longest_run = max(1, (SHORT_RUN if cached else layout.run) * TILE * TILE // (rows * columns))
     # Short runs end together, but each has a fixed cost.
     even_run = max(tiles // (8 * workers), min(16, ceil_div(tiles, 2 * workers)))
     run = min(longest_run, even_run if workers > 1 else tiles)
