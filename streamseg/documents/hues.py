@@ -69,7 +69,8 @@ def _differ(hue: np.ndarray, other: np.ndarray) -> bool:
     """One pen runs from black to brown as its ink thins, so the gap is twice as wide that way."""
     across, up = hue - other
     browning = max(hue[0], other[0]) < GAP / 4
-    return bool(np.hypot(across / (1 + browning), up) > GAP * leeway(hue, other))
+    wider = leeway(hue, other)
+    return bool(np.hypot(across / max(wider, 1 + browning), up / wider) > GAP)
 
 
 def _density(hues: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

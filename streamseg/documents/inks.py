@@ -11,7 +11,6 @@ import numpy as np
 
 SAME_INK = 0.14  # One ink's hue differs less than this from page to page.
 OWN_INK = 0.3  # No stain or fading moves an ink's hue this far.
-LEAST_SPREAD = 0.03
 COLOUR_WHEEL = (  # where each name ends, in degrees
     (14, "red"),
     (42, "orange"),
@@ -26,41 +25,21 @@ NEUTRAL = ("black", "grey")
 NAMES = [*NEUTRAL, "brown", *dict.fromkeys(name for _, name in COLOUR_WHEEL)]
 
 
-class Scatter(NamedTuple):
-    """The Gaussian that an ink's hues follow on one page."""
-
-    centre: np.ndarray
-    covariance: np.ndarray = np.zeros((2, 2))
-    weight: float = 1
-
-    @classmethod
-    def of(cls, hues: np.ndarray, weights: np.ndarray) -> Scatter:
-        centre = np.average(hues, axis=0, weights=weights)
-        covariance = np.einsum("n,ni,nj->ij", weights, hues - centre, hues - centre)
-        return cls(centre, covariance / weights.sum(), weights.sum())
-
-    def surprise(self, hues: np.ndarray) -> np.ndarray:
-        """Twice the negative log likelihood. A rare ink is as likely as a common one."""
-        (a, b), (_, c) = self.covariance + LEAST_SPREAD**2 * np.eye(2)
-        x, y = hues[..., 0] - self.centre[0], hues[..., 1] - self.centre[1]
-        area = a * c - b * b
-        return (c * x * x - 2 * b * x * y + a * y * y) / area + np.log(area)
-
-
 class Ink(NamedTuple):
     hue: np.ndarray
-    darkness: np.ndarray  # R, G and B, in the core of a strong stroke
-    scatter: Scatter
+    spread: np.ndarray = np.zeros((2, 2))  # the covariance of its marks' hues
+    darkness: np.ndarray = np.zeros(3)  # R, G and B, in the core of a strong stroke
 
     @classmethod
-    def of(cls, hues: np.ndarray, depths: np.ndarray, scatter: Scatter) -> Ink:
+    def of(cls, hues: np.ndarray, weights: np.ndarray, depths: np.ndarray) -> Ink:
         """From the hues of its typical marks, and their darkness in grey."""
-        across, up = hue = np.median(hues, axis=0)
+        across, up = hue = np.median(hues, axis=0).astype(float)
+        spread = np.einsum("n,ni,nj->ij", weights, hues - hue, hues - hue) / weights.sum()
         mean = np.sqrt(max(1 - 1.5 * (across**2 + up**2), 0) / 3)
         red, blue = mean - up / 2 + np.array([1, -1]) * across * 3**0.5 / 2
         direction = np.array([red, mean + up, blue])
         darkness = direction * np.quantile(depths, 0.85) / (direction @ [0.25, 0.5, 0.25])
-        return cls(hue, darkness.clip(0, 1), scatter)
+        return cls(hue, spread, darkness.clip(0, 1))
 
 
 def names_of(darknesses: np.ndarray, papers: np.ndarray, taken: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import msgspec
 import numpy as np
 
-from streamseg.documents.inks import OWN_INK, Ink, Scatter, match, names_of
+from streamseg.documents.inks import OWN_INK, Ink, match, names_of
 from streamseg.engine.journal import Totals
 from streamseg.engine.plan import TILE, Demand
 from streamseg.engine.scan import Images, Scan
@@ -67,14 +67,14 @@ class LayersModel(Model, frozen=True, kw_only=True):
             raise InputError(f"{scan.source.name} has ink, but the model has none")
         known = [np.array(layer.hue) for layer in self.inks]
         matches = match([ink.hue for ink in found], known)
-        inks, numbers = [ink.scatter for ink in found], []
+        inks, numbers = list(found), []
         for number, ink in enumerate(found):
             nearest = np.argmin([np.hypot(*(ink.hue - hue)) for hue in known])
             numbers.append(matches.get(number, int(nearest)))
         # A dot of a known ink may be too small for the page to show it as an ink of its own.
         for number, hue in enumerate(known if found and scan.channels > 1 else ()):
             if min(np.hypot(*(ink.hue - hue)) for ink in found) > OWN_INK:
-                inks.append(Scatter(hue))
+                inks.append(Ink(hue))
                 numbers.append(number)
         palette = palette_of(inks, [self.inks[number].label for number in numbers])
         assign = partial(labelling.label, page, palette)

@@ -9,7 +9,7 @@ from functools import partial, reduce
 import numpy as np
 
 from streamseg.documents import hues, labelling
-from streamseg.documents.inks import Ink, Scatter
+from streamseg.documents.inks import Ink
 from streamseg.documents.labelling import ALIGNMENT
 from streamseg.documents.page import Marks, Page, describe
 from streamseg.documents.palette import Palette
@@ -23,8 +23,6 @@ from streamseg.sources import Header
 
 CELL_BYTES = 160  # while the paper is being found
 DENSITY_BYTES = 4 << 20
-GROWTH_ROUNDS = 4
-OUTLIER = 4**2  # in variances
 GLANCES = 6  # for each candidate ink
 FAINTEST_MARK = 0.25  # against a strong one
 
@@ -72,31 +70,17 @@ def find_inks(scan: Scan, page: Page, marks: Marks) -> list[Ink]:
     colours = hues.hue_of(marks.darkness)
     seeds = hues.seeds(colours, strengths)
     owners, weights = hues.nearest(colours, seeds), strengths.clip(0, 1) ** 2
-    cores: list[np.ndarray] = []
+    inks: list[tuple[float, Ink]] = []
     for number in np.unique(owners):
         own = np.flatnonzero(owners == number)
         distance = np.hypot(*(colours[own] - seeds[number]).T)
         core = own[distance <= max(hues.GAP, distance.min())]
-        seen = core if cores else own
-        if _is_inked(scan, page, marks.corners[seen], marks.step[seen], alone=not cores):
-            cores.append(core)
-    scatters = _scatters(colours, weights, cores)
-    inks = [Ink.of(colours[c], marks.depth[c], of) for c, of in zip(cores, scatters, strict=True)]
-    return sorted(inks, key=lambda ink: -ink.scatter.weight)
-
-
-def _scatters(colours: np.ndarray, weights: np.ndarray, cores: list[np.ndarray]) -> list[Scatter]:
-    """Each ink grows from its core marks, over those that it explains best."""
-    scatters = [Scatter.of(colours[core], weights[core]) for core in cores]
-    for _ in range(GROWTH_ROUNDS if len(cores) > 1 else 0):
-        surprises = np.array([scatter.surprise(colours) for scatter in scatters])
-        least = np.array([scatter.surprise(scatter.centre) for scatter in scatters])
-        owners = surprises.argmin(axis=0)
-        owners[surprises.min(axis=0) > least[owners] + OUTLIER] = -1
-        for number, core in enumerate(cores):
-            owners[core] = number
-        scatters = [Scatter.of(colours, weights * (owners == k)) for k in range(len(cores))]
-    return scatters
+        seen = core if inks else own
+        if _is_inked(scan, page, marks.corners[seen], marks.step[seen], alone=not inks):
+            inks.append(
+                (weights[own].sum(), Ink.of(colours[core], weights[core], marks.depth[core]))
+            )
+    return [ink for _, ink in sorted(inks, key=lambda pair: -pair[0])]
 
 
 def _is_inked(scan: Scan, page: Page, corners: np.ndarray, steps: np.ndarray, alone: bool) -> bool:
