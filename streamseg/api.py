@@ -18,7 +18,8 @@ from streamseg.methods.ic import IC
 from streamseg.metrics.scores import Scores
 from streamseg.options import Labelling, Layering, Location, Reading
 from streamseg.pages import is_folder_of_images, is_path
-from streamseg.pipeline import Pipeline, demand_of
+from streamseg.pipeline import Pipeline
+from streamseg.preparing import demand_of, less_kernels
 from streamseg.regions.table import Regions
 from streamseg.report import Reporting, write_report
 from streamseg.result import Result
@@ -58,7 +59,7 @@ def layers(
 
 def _label(image: Any, output: Location | None, method: Method | Model, options: Labelling) -> Any:
     with options.resources() as resources:
-        pipeline = Pipeline(method, options, resources)
+        pipeline = Pipeline(method, options, less_kernels(resources, options, method))
         if is_folder_of_images(image):
             from streamseg.archive.run import run_folder
 
@@ -90,8 +91,10 @@ def fit(
     if output is not None and not os.fspath(output).lower().endswith(".json"):
         raise UsageError(f"{output}: a model's name must end in .json")
     is_one = is_path(images) or hasattr(images, "shape")
+    method = checked(method)
     with settings.resources() as resources:
-        return learn([images] if is_one else images, output, checked(method), settings, resources)
+        resources = less_kernels(resources, settings, method)
+        return learn([images] if is_one else images, output, method, settings, resources)
 
 
 def regions(labels: Any, table: Location | None = None, **options: Any) -> Regions:
@@ -131,7 +134,7 @@ def info(image: Any, method: Method | Model | None = None, **options: Any) -> di
         open_source(image, page=page, select=settings.select) as source,
         settings.resources() as resources,
     ):
-        header = source.header
+        header, resources = source.header, less_kernels(resources, settings, method)
         demand = demand_of(settings, method, header)
         plan = resources.suited_to(source, demand).plan(source, demand)
         return {

@@ -20,7 +20,8 @@ from streamseg.methods.mixture import EM
 
 # For `segment`; the first is its default.
 CLUSTERING: tuple[type[Method], ...] = (IC, AKM, KMeans, EarlyStop, MKM, FCM, KHM, EM)
-METHODS: dict[str, type[Method]] = {method.name: method for method in (*CLUSTERING, Layers)}
+METHODS: dict[str, type[Method]] = {method.name: method for method in CLUSTERING}
+METHODS[Layers.name] = Layers
 MOST_MODEL_BYTES = 64 << 20
 
 

@@ -14,12 +14,11 @@ import msgspec
 
 from streamseg.engine import machine
 from streamseg.engine.job import Job, Resources
-from streamseg.engine.levels import Range, stated_range
+from streamseg.engine.levels import Range
 from streamseg.engine.plan import Demand, is_better_alone
-from streamseg.engine.scan import Scan
 from streamseg.errors import BudgetError, UsageError
-from streamseg.methods.base import Method, Model, Outcome, PixelRange
-from streamseg.options import Labelling, Location, Reading
+from streamseg.methods.base import Method, Model, Outcome
+from streamseg.options import Labelling, Location
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing
@@ -28,10 +27,11 @@ from streamseg.outputs.formats import Format, format_of
 from streamseg.outputs.legend import Legend
 from streamseg.outputs.overviews import Reduced, needs_overview
 from streamseg.outputs.workspace import Workspace
+from streamseg.preparing import chosen_range, demand_of, lit, recorded_range
 from streamseg.regions import specks
 from streamseg.result import ClassShare, Labels, Result
 from streamseg.review import flags_of_colours
-from streamseg.sources import Header, Source, open_source
+from streamseg.sources import Source, open_source
 from streamseg.version import __version__
 from streamseg.views import preview
 
@@ -169,49 +169,6 @@ class Pipeline:
     def _describe(self, source: Source) -> str | None:
         identity = source.identity()
         return identity and f"{identity} {self.settings()}"
-
-
-def chosen_range(options: Reading, method: Method | Model | None, header: Header) -> Range | None:
-    """The user's range, else the model's where it is for this type of pixel."""
-    if options.range:
-        return options.range[::-1] if header.min_is_white else options.range
-    recorded = method.range if isinstance(method, Model) else None
-    if recorded is None or recorded.dtype != header.dtype.name:
-        return None
-    low, high = sorted((recorded.black, recorded.white))
-    stated = stated_range(header)
-    return (high, low) if header.min_is_white or (stated and stated[0] > stated[1]) else (low, high)
-
-
-def flattens(options: Reading, method: Method | Model) -> bool:
-    return options.flatten or (isinstance(method, Model) and method.flatten)
-
-
-def demand_of(
-    options: Reading, method: Method | Model, header: Header, learning: bool = False
-) -> Demand:
-    """What labelling needs, or with `learning` what a fit needs, flattening included."""
-    demand = (method.method if learning and isinstance(method, Model) else method).demand(header)
-    if not flattens(options, method):
-        return demand
-    from streamseg.documents import flattened
-
-    return flattened.demand(header, demand)
-
-
-def lit(options: Reading, method: Method | Model, scan: Scan) -> Scan:
-    """The scan under even light, if the user or the model asks for that."""
-    if not flattens(options, method):
-        return scan
-    from streamseg.documents.flattened import flattened
-
-    return flattened(scan)
-
-
-def recorded_range(header: Header, scan: Scan) -> PixelRange:
-    assert scan.value_range
-    black, white = map(float, scan.value_range)
-    return PixelRange(dtype=header.dtype.name, black=black, white=white)
 
 
 def pyramid(job: Job, canvas: Canvas, form: Format) -> list[Canvas]:

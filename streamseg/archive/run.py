@@ -12,6 +12,7 @@ from typing import Any
 from streamseg.archive.mirror import Item, Mirror
 from streamseg.archive.worker import PageWorker, Report, Run
 from streamseg.engine.job import Resources
+from streamseg.engine.plan import LISTED_BYTES
 from streamseg.engine.runners import Runner, Threads
 from streamseg.errors import InputError, UsageError
 from streamseg.manifest import Manifest, Row, current_places
@@ -70,7 +71,7 @@ class _FolderRun:
         with self._manifest.held():
             waiting, files = self._find_work()
             self._total = len(waiting)
-            whole = self._worker.resources.listing(files)
+            whole = self._worker.resources.less(files * LISTED_BYTES)
             large: list[Item] = []
             while waiting:
                 waiting = self._side_by_side(waiting, whole, large)

@@ -22,6 +22,7 @@ from streamseg.outputs.legend import nodata_label
 from streamseg.sources import Patch, Source
 
 TASK_PIXELS = 1 << 20
+Packs = tuple[list[Pack], list[Pack]]  # of finished tiles, and of drafts
 ALL_WHOLE = np.zeros((0, 0), bool)
 
 
@@ -122,7 +123,7 @@ class OrderedPass:
         scan.progress(stage, height * width, height * width)
 
     def _run_all(self, tasks: Any) -> None:
-        def record(packs: tuple[Pack, Pack] | None) -> None:
+        def record(packs: Packs | None) -> None:
             if packs:
                 self.labels.add(packs[0])
                 self.drafts.add(packs[1])
@@ -164,8 +165,8 @@ class OrderedPass:
         boxes = (chunks.box(number) & rows for number in chunks.covering(rows))
         return (partial(read, run) for run in batched(boxes, _per_task(chunks)))
 
-    def _storing(self, band: Box, buffer: _Buffer) -> Iterator[Callable[[], tuple[Pack, Pack]]]:
-        def store(numbers: list[int]) -> tuple[Pack, Pack]:
+    def _storing(self, band: Box, buffer: _Buffer) -> Iterator[Callable[[], Packs]]:
+        def store(numbers: list[int]) -> Packs:
             finished: list[tuple[Box, np.ndarray]] = []
             drafts = finished.copy()
             for box in map(grid.box, numbers):

@@ -15,7 +15,6 @@ from streamseg.engine import levels, machine
 from streamseg.engine.cache import Cached
 from streamseg.engine.journal import Journal
 from streamseg.engine.plan import (
-    LISTED_BYTES,
     PROCESS_BYTES,
     Demand,
     Plan,
@@ -60,15 +59,14 @@ class Resources:
     def spare_bytes(self) -> int:
         return max(0, self.budget - self.process_bytes)
 
-    def listing(self, files: int) -> Resources:
-        """What is left once a folder's files are listed."""
-        return replace(self, process_bytes=self.process_bytes + files * LISTED_BYTES)
+    def less(self, taken: int) -> Resources:
+        return replace(self, process_bytes=self.process_bytes + taken)
 
     def side_by_side(self, pages: int) -> tuple[int, Resources]:
         """How many pages one process labels at once, and the resources of each."""
         if self.cluster:  # Its threads all take pages, whatever we would prefer.
             slots = self.cluster.threads_per_process
-            share = share_out(self.budget, PROCESS_BYTES + CLUSTER_BYTES, 1)[1] // slots
+            share = share_out(self.budget, self.process_bytes + CLUSTER_BYTES, 1)[1] // slots
             return slots, Resources(share, 1, process_bytes=0)
         slots, share = share_out(self.budget, self.process_bytes, min(self.workers, pages))
         return slots, Resources(share, self.workers // slots, process_bytes=0)

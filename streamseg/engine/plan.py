@@ -10,10 +10,12 @@ from typing import Any, Literal, NamedTuple
 
 from streamseg.errors import BudgetError
 from streamseg.geometry import Shape, ceil_div, round_up
+from streamseg.outputs.canvas import PACK_BYTES
 from streamseg.sources import Header
 
 MB = 1_000_000
-PROCESS_BYTES = 250 * MB  # Python, the libraries, and numba while it compiles
+PROCESS_BYTES = 240 * MB  # Python, the libraries, and numba while it compiles
+KERNELS_BYTES = 15 * MB  # what compiling a further set of kernels leaves behind
 THREAD_BYTES = 1 * MB
 TILE = 512
 TILE_HEIGHTS = (512, 256, 128, 64, 32, 16)
@@ -21,6 +23,7 @@ LONG_RUN, SHORT_RUN = 64, 8
 BAND_PIXELS = 1 << 21  # enough work for one step of an ordered pass
 PAGE_BYTES = 100 * MB  # the least share for one of several pages at once
 PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
+LIKELY_WANT = 25 * MB  # for each worker, and one more
 LEAST_JOB_BYTES = 10 * MB
 LISTED_BYTES = 700  # what is remembered of each file of a folder
 INDEX_BYTES = 200  # what is remembered of each stored tile
@@ -126,7 +129,7 @@ def share_out(budget: int, process_bytes: int, workers: int) -> tuple[int, int]:
 
 def is_better_alone(header: Header, demand: Demand, plan: Plan) -> bool:
     """Whether a page that fits a share of the budget should wait for all of it."""
-    is_starved = plan.granted_bytes < min(demand.wanted_bytes, PAGE_BYTES // 3)
+    is_starved = plan.granted_bytes < min(demand.wanted_bytes, LIKELY_WANT)
     return is_starved or math.prod(header.shape) > PAGE_PIXELS
 
 
@@ -139,20 +142,22 @@ def _fastest(
     process_bytes: int,
 ) -> Plan | None:
     costs = {layout: _cost(header, demand, layout) for layout in layouts}
-    # Half of what is free goes to the method's wish before it goes to more workers.
-    wish = min(demand.wanted_bytes, max(0, budget - process_bytes) // 2)
-    for reserved in (wish, 0):
-        best, best_time = None, math.inf
-        for layout, cost in sorted(costs.items(), key=lambda pair: pair[1]):
-            for count in range(workers, 0, -1):
-                if cost / count >= best_time:
-                    break
-                plan = _project(header, demand, layout, count, process_bytes)
-                if plan.projected_bytes + reserved <= budget:
-                    best, best_time = plan, cost / count
-        if best:
-            return best
-    return None
+    best, best_time = None, math.inf
+    for layout, cost in sorted(costs.items(), key=lambda pair: pair[1]):
+        for count in range(workers, 0, -1):
+            if cost / count >= best_time:
+                break
+            plan = _project(header, demand, layout, count, process_bytes)
+            if (free := budget - plan.projected_bytes) >= 0:
+                time = cost / count * _want_penalty(demand, free, count)
+                best, best_time = (plan, time) if time < best_time else (best, best_time)
+    return best
+
+
+def _want_penalty(demand: Demand, free: int, workers: int) -> float:
+    """A method that runs out of the bytes it wants is many times slower. It seldom needs all."""
+    likely_need = min(demand.wanted_bytes, (1 + workers) * LIKELY_WANT)
+    return 1 + 3 * max(0, likely_need - free) / max(1, likely_need)
 
 
 def _least(header: Header, demand: Demand, process_bytes: int) -> int:
@@ -186,7 +191,7 @@ def _cost(header: Header, demand: Demand, layout: _Layout) -> float:
     computing = (1 + 2 * halo / rows) * (1 + 2 * halo / columns) + 32 / min(rows, TILE)
     computing += 1 / layout.run
     if layout.spool:
-        return computing + (1.6 if layout.spool == "memory" else 2.2)
+        return computing + (1.6 if layout.spool == "memory" else 3.0)
     (height, width), (chunk_rows, chunk_columns) = header.shape, header.chunks
     decoding = 1.0
     if layout.panel < width and (halo or layout.panel % chunk_columns):
@@ -234,7 +239,7 @@ def _project(
     per_pixel = 3 * header.pixel_bytes + 2 * level_bytes + 4 * demand.label_bytes
     worker = area * (per_pixel + demand.pixel_bytes) + demand.worker_bytes + THREAD_BYTES
     worker += 0 if layout.spool else reading
-    worker += run * min(rows * columns, height * width) * demand.label_bytes  # a pack, at worst
+    worker += min(PACK_BYTES, height * width * demand.label_bytes)
 
     band, band_bytes = _band(header, rows), 0
     if demand.ordered:

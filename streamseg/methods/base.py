@@ -133,6 +133,7 @@ class Method(Parameters, ABC):
 
     name: ClassVar[str]
     model_type: ClassVar[type[Model]]
+    kernel_sets: ClassVar[int] = 0  # that it compiles beyond the usual one; each keeps memory
     needs_same_channels: ClassVar[bool] = True  # in all the images of a collection
 
     def check(self, source: Source) -> None:

@@ -121,6 +121,7 @@ class MKM(Baseline):
     """Modified k-means, reconstructed: a Weiszfeld step towards each cluster's geometric median."""
 
     name: ClassVar[str] = "mkm"
+    kernel_sets: ClassVar[int] = 1
 
     init: str = _init_parameter("parts")
 
@@ -134,6 +135,7 @@ class FCM(Baseline):
     """Fuzzy c-means with m = 2."""
 
     name: ClassVar[str] = "fcm"
+    kernel_sets: ClassVar[int] = 1
 
     def moments(self, points: Points, clusters: Clusters) -> Moments:
         return soft_moments(points, "harmonic_sums", clusters.centres, 2.0)
@@ -144,6 +146,7 @@ class KHM(Baseline):
     """K-harmonic means."""
 
     name: ClassVar[str] = "khm"
+    kernel_sets: ClassVar[int] = 1
 
     power: float = parameter(3.5, "Exponent of the distances (p)", least=2, most=4)
 

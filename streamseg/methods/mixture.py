@@ -61,6 +61,7 @@ class EM(Baseline):
 
     name: ClassVar[str] = "em"
     model_type: ClassVar[type[CentreModel]] = MixtureModel
+    kernel_sets: ClassVar[int] = 1
     has_covariances: ClassVar[bool] = True
 
     tolerance: float = parameter(1e-4, "Stop once the mean log likelihood changes less", least=0)

@@ -1,7 +1,7 @@
 """The resumable store of label tiles.
 
-Each task writes one pack: a file of its own that holds its compressed tiles and then their index,
-all under checksums. So workers never share a file, a task may safely run twice, and a resumed run
+Each task writes packs: files of its own that hold compressed tiles and then their index, all
+under checksums. So workers never share a file, a task may safely run twice, and a resumed run
 trusts exactly the packs that are whole.
 """
 
@@ -21,6 +21,8 @@ from streamseg.geometry import Box, Grid
 from streamseg.outputs.codecs import Codec
 from streamseg.outputs.folder import Folder, sealed, unsealed
 from streamseg.sources.base import Header, Patch, Source, assemble
+
+PACK_BYTES = 2_000_000  # A pack is closed once it is larger.
 
 
 class Record(NamedTuple):
@@ -46,9 +48,10 @@ class Packer:
     dtype: np.dtype
     codec: Codec
 
-    def pack(self, blocks: Iterable[tuple[Box, np.ndarray]]) -> Pack:
+    def pack(self, blocks: Iterable[tuple[Box, np.ndarray]]) -> list[Pack]:
         """Store blocks of labels, each made of whole tiles."""
-        content, records = bytearray(), []
+        packs, content = [], bytearray()
+        records: list[Record] = []
         for block_box, block in blocks:
             for number in self.grid.covering(block_box):
                 labels = block[self.grid.box(number).within(block_box)]
@@ -56,11 +59,15 @@ class Packer:
                 encoded, start = self.codec.encode(self._padded(labels)), len(content)
                 content += encoded
                 records.append(Record(number, start, len(content), crc32(encoded), *_tally(labels)))
-        name = uuid.uuid4().hex
-        if records:
-            index = sealed(records)
-            content += index + len(index).to_bytes(4)
-            self.folder.write(name, content)
+                if len(content) > PACK_BYTES:
+                    packs.append(self._write(content, records))
+                    content, records = bytearray(), []
+        return [*packs, self._write(content, records)] if records else packs
+
+    def _write(self, content: bytearray, records: list[Record]) -> Pack:
+        name, index = uuid.uuid4().hex, sealed(records)
+        content += index + len(index).to_bytes(4)
+        self.folder.write(name, content)
         return Pack(name, records)
 
     def _padded(self, labels: np.ndarray) -> np.ndarray:
@@ -98,19 +105,20 @@ class Canvas(Source):
         self.stored_pixels = 0
         self._packs: list[str] = []
         self._index = np.zeros((self.grid.size, 4), np.uint32)  # pack, start, stop, checksum
-        for name in packer.folder.names():
-            self.add(Pack(name, _intact_records(packer.folder.read(name))))
+        folder = packer.folder
+        self.add(Pack(name, _intact_records(folder.read(name))) for name in folder.names())
 
     def identity(self) -> str:
         return self.name
 
-    def add(self, pack: Pack) -> None:
-        for number, start, stop, checksum, labels, counts in pack.records:
-            if not self._index[number, 2]:
-                self._index[number] = len(self._packs), start, stop, checksum
-                self.counts.update(dict(zip(labels, counts, strict=True)))
-                self.stored_pixels += self.grid.box(number).area
-        self._packs.append(pack.name)
+    def add(self, packs: Iterable[Pack]) -> None:
+        for name, records in packs:
+            for number, start, stop, checksum, labels, counts in records:
+                if not self._index[number, 2]:
+                    self._index[number] = len(self._packs), start, stop, checksum
+                    self.counts.update(dict(zip(labels, counts, strict=True)))
+                    self.stored_pixels += self.grid.box(number).area
+            self._packs.append(name)
 
     def holds(self, box: Box) -> bool:
         return bool(self._index[self.grid.covering(box), 2].all())

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamseg.engine.job import Job
+from streamseg.engine.plan import LISTED_BYTES
 from streamseg.errors import InputError, UsageError
 from streamseg.manifest import Row, manifests, read_rows
 from streamseg.outputs.folder import Folder
@@ -38,7 +39,7 @@ class Thumbnail(NamedTuple):
 def describe_folder(job: Job, root: Any, results: str, options: Reporting) -> dict[str, Any]:
     if not manifests(results):
         raise InputError(f"{results}: no manifest here, so it is not the result of a folder")
-    resources = job.resources.listing(sum(map(_count_lines, manifests(results))))
+    resources = job.resources.less(LISTED_BYTES * sum(map(_count_lines, manifests(results))))
     resources.side_by_side(0)  # Refuses a budget that no page fits.
     job = Job(resources, job.folder, job.codec, job.progress)
     totals, listing = Totals(options.thumbnails), job.folder / "rows"
