@@ -8,18 +8,18 @@ from typing import Any
 
 import msgspec
 
-from streamseg import measuring
-from streamseg.collection import learn
 from streamseg.documents.layers import Layers, LayersModel
 from streamseg.errors import UsageError
-from streamseg.masking import mask_companions
 from streamseg.methods.base import Method, Model
 from streamseg.methods.ic import IC
 from streamseg.metrics.scores import Scores
-from streamseg.options import Labelling, Layering, Location, Reading
+from streamseg.options import Evaluating, Labelling, Layering, Location, Measuring, Reading
 from streamseg.pages import is_folder_of_images, is_path
-from streamseg.pipeline import Pipeline
-from streamseg.preparing import demand_of, less_kernels
+from streamseg.pipelines import measuring
+from streamseg.pipelines.fitting import learn
+from streamseg.pipelines.labelling import Pipeline
+from streamseg.pipelines.masking import mask_companions
+from streamseg.pipelines.preparing import demand_of, less_kernels
 from streamseg.regions.table import Regions
 from streamseg.report import Reporting, write_report
 from streamseg.result import Result
@@ -101,19 +101,19 @@ def regions(labels: Any, table: Location | None = None, **options: Any) -> Regio
     """Find and measure the connected regions of every class.
 
     `labels` is a path, a URL, an array or a result's labels. `table` ends in .csv; without it, the
-    rows last as long as what is returned. `options` are those of `streamseg.measuring.Measuring`,
+    rows last as long as what is returned. `options` are those of `streamseg.options.Measuring`,
     such as `image="scan.tif"`, `ids="ids.tif"` or `connectivity=4`.
     """
-    return measuring.regions(labels, table, measuring.Measuring(**options))
+    return measuring.regions(labels, table, Measuring(**options))
 
 
 def evaluate(labels: Any, truths: Any, **options: Any) -> Scores:
     """Score labels against one truth or a list of them.
 
     Each is a path, a URL, an array or a result's labels. A truth may also be a BSDS .mat file.
-    `options` are those of `streamseg.measuring.Evaluating`, such as `ink=[1, 3]`.
+    `options` are those of `streamseg.options.Evaluating`, such as `ink=[1, 3]`.
     """
-    return measuring.evaluate(labels, truths, measuring.Evaluating(**options))
+    return measuring.evaluate(labels, truths, Evaluating(**options))
 
 
 def report(image: Any, output: Location, html: Location, **options: Any) -> str:

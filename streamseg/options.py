@@ -15,6 +15,7 @@ from streamseg.engine.job import Resources
 from streamseg.engine.runners import connect
 from streamseg.engine.scan import Progress
 from streamseg.errors import UsageError
+from streamseg.outputs.formats import PNG, format_of
 from streamseg.parameters import Parameters, parameter
 
 Location = str | os.PathLike[str]
@@ -139,3 +140,45 @@ class Layering(Labelling):
             raise UsageError("mask_inks needs a mask to be written")
         if self.flatten:
             raise UsageError("flatten does not apply to layers, which always evens out the light")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluating(Picking):
+    """What `evaluate` takes."""
+
+    ink: Any = parameter(
+        None, "The labels that are ink, such as 1,3  [default: found]", kind=str, metavar="LABELS"
+    )
+    truth_ink: Any = parameter(
+        None, "The values of the truth that are ink  [default: found]", kind=str, metavar="VALUES"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("ink", "truth_ink"):
+            if (given := getattr(self, name)) is not None:
+                items = given.split(",") if isinstance(given, str) else given
+                items = items if hasattr(items, "__iter__") else [items]
+                try:
+                    object.__setattr__(self, name, tuple(int(item) for item in items))
+                except (TypeError, ValueError):
+                    raise UsageError(f"{name} must be whole numbers, not {given!r}") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measuring(Picking):
+    """What `regions` takes."""
+
+    image: Any = parameter(None, "Also give each region's mean colour in this image", kind=Path)
+    image_page: int | None = parameter(None, "The page of that image, from 1", kind=int, least=1)
+    ids: Location | None = parameter(
+        None, "Also write each pixel's region id, as .tif or .zarr", kind=Path
+    )
+    connectivity: int = parameter(8, "Whether corners connect (8) or only sides (4)", metavar="4|8")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.connectivity not in (4, 8):
+            raise UsageError(f"connectivity must be 4 or 8, not {self.connectivity}")
+        if self.ids is not None and format_of(os.fspath(self.ids)) is PNG:
+            raise UsageError(f"{self.ids}: ids need 32 bits, so the name must end in .tif or .zarr")

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from streamseg.archive.naming import SUFFIX, base_names, page_name
 from streamseg.errors import InputError, StreamsegError, UsageError
 from streamseg.manifest import Place
-from streamseg.masking import EACH_INK
 from streamseg.options import Labelling, Location
 from streamseg.outputs import workspace
 from streamseg.outputs.destination import writing
 from streamseg.pages import OUTPUT_MARK, walk
+from streamseg.pipelines.masking import EACH_INK
 from streamseg.sources import count_pages, open_source
 
 COMPANION_SUFFIXES = {"mask": ".tif", "preview": ".png"}

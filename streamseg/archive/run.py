@@ -19,7 +19,7 @@ from streamseg.manifest import Manifest, Row, current_places
 from streamseg.methods.base import Method, Model
 from streamseg.options import Location
 from streamseg.outputs.workspace import digest
-from streamseg.pipeline import Pipeline
+from streamseg.pipelines.labelling import Pipeline
 
 PAGES_AHEAD = 8  # for each worker, so that one slow page does not leave the others idle
 

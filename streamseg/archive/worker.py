@@ -15,9 +15,9 @@ from streamseg.manifest import Row
 from streamseg.methods.base import Method, Model
 from streamseg.options import Labelling
 from streamseg.pages import pages_of
-from streamseg.pipeline import Pipeline, TooLarge
+from streamseg.pipelines.labelling import Pipeline, TooLarge
+from streamseg.pipelines.review import flags_of_shares
 from streamseg.result import Result
-from streamseg.review import flags_of_shares
 
 Run = Callable[[Pipeline, str, str], Result]  # given the input and the output
 

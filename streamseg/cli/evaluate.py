@@ -9,8 +9,8 @@ import click
 from streamseg import api
 from streamseg.cli.flags import given, options_of
 from streamseg.cli.terminal import print_fields, print_json, progress_display
-from streamseg.measuring import Evaluating
 from streamseg.metrics.scores import Scores
+from streamseg.options import Evaluating
 
 SHOWN = {
     "f_measure": ("F-measure", "{:.2f}%"),

@@ -9,7 +9,7 @@ import click
 from streamseg import api
 from streamseg.cli.flags import given, options_of
 from streamseg.cli.terminal import megabytes, print_json, printable, progress_display
-from streamseg.measuring import Measuring
+from streamseg.options import Measuring
 
 
 @click.command()

@@ -6,9 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -21,16 +19,15 @@ from streamseg.errors import UsageError
 from streamseg.metrics import bsds, contingency
 from streamseg.metrics.evaluation import score
 from streamseg.metrics.scores import Scores
-from streamseg.options import Location, Picking
+from streamseg.options import Evaluating, Location, Measuring
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
-from streamseg.outputs.formats import PNG, format_of
+from streamseg.outputs.formats import format_of
 from streamseg.outputs.legend import Legend
 from streamseg.outputs.workspace import Workspace
-from streamseg.parameters import parameter
-from streamseg.pipeline import pyramid
+from streamseg.pipelines.labelling import pyramid
 from streamseg.regions import census
 from streamseg.regions.means import Means
 from streamseg.regions.table import Regions, csv_header, csv_rows
@@ -38,48 +35,6 @@ from streamseg.result import Labels, Result
 from streamseg.sources import Source, open_source
 from streamseg.sources.labels import LabelSource, open_labels
 from streamseg.version import __version__
-
-
-@dataclass(frozen=True, kw_only=True)
-class Evaluating(Picking):
-    """What `evaluate` takes."""
-
-    ink: Any = parameter(
-        None, "The labels that are ink, such as 1,3  [default: found]", kind=str, metavar="LABELS"
-    )
-    truth_ink: Any = parameter(
-        None, "The values of the truth that are ink  [default: found]", kind=str, metavar="VALUES"
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("ink", "truth_ink"):
-            if (given := getattr(self, name)) is not None:
-                items = given.split(",") if isinstance(given, str) else given
-                items = items if hasattr(items, "__iter__") else [items]
-                try:
-                    object.__setattr__(self, name, tuple(int(item) for item in items))
-                except (TypeError, ValueError):
-                    raise UsageError(f"{name} must be whole numbers, not {given!r}") from None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Measuring(Picking):
-    """What `regions` takes."""
-
-    image: Any = parameter(None, "Also give each region's mean colour in this image", kind=Path)
-    image_page: int | None = parameter(None, "The page of that image, from 1", kind=int, least=1)
-    ids: Location | None = parameter(
-        None, "Also write each pixel's region id, as .tif or .zarr", kind=Path
-    )
-    connectivity: int = parameter(8, "Whether corners connect (8) or only sides (4)", metavar="4|8")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.connectivity not in (4, 8):
-            raise UsageError(f"connectivity must be 4 or 8, not {self.connectivity}")
-        if self.ids is not None and format_of(os.fspath(self.ids)) is PNG:
-            raise UsageError(f"{self.ids}: ids need 32 bits, so the name must end in .tif or .zarr")
 
 
 def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:

@@ -24,7 +24,7 @@ from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
 from streamseg.outputs.workspace import Workspace, digest
 from streamseg.pages import Page, is_folder_of_images, pages_of, walk
-from streamseg.preparing import chosen_range, demand_of, flattens, lit, recorded_range
+from streamseg.pipelines.preparing import chosen_range, demand_of, flattens, lit, recorded_range
 from streamseg.sources import Header
 from streamseg.version import __version__
 

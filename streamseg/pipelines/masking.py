@@ -13,7 +13,7 @@ from streamseg.methods.base import Method, Model
 from streamseg.options import Layering
 from streamseg.outputs import masks
 from streamseg.outputs.destination import Destination
-from streamseg.pipeline import Companion, Finished
+from streamseg.pipelines.labelling import Companion, Finished
 
 EACH_INK = "{ink}"
 

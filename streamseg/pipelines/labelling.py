@@ -27,10 +27,10 @@ from streamseg.outputs.formats import Format, format_of
 from streamseg.outputs.legend import Legend
 from streamseg.outputs.overviews import Reduced, needs_overview
 from streamseg.outputs.workspace import Workspace
-from streamseg.preparing import chosen_range, demand_of, lit, recorded_range
+from streamseg.pipelines.preparing import chosen_range, demand_of, lit, recorded_range
+from streamseg.pipelines.review import flags_of_colours
 from streamseg.regions import specks
 from streamseg.result import ClassShare, Labels, Result
-from streamseg.review import flags_of_colours
 from streamseg.sources import Source, open_source
 from streamseg.version import __version__
 from streamseg.views import preview

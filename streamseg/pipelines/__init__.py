@@ -1,0 +1,1 @@
+"""What each verb does between opening its inputs and publishing its outputs."""
