@@ -10,11 +10,12 @@ import msgspec
 
 from streamseg.documents.layers import Layers, LayersModel
 from streamseg.errors import UsageError
+from streamseg.locations import Location, is_path
 from streamseg.methods.base import Method, Model
 from streamseg.methods.ic import IC
 from streamseg.metrics.scores import Scores
-from streamseg.options import Evaluating, Labelling, Layering, Location, Measuring, Reading
-from streamseg.pages import is_folder_of_images, is_path
+from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading
+from streamseg.pages import is_folder_of_images
 from streamseg.pipelines import measuring
 from streamseg.pipelines.fitting import learn
 from streamseg.pipelines.labelling import Pipeline

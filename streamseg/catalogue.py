@@ -12,6 +12,7 @@ import msgspec
 
 from streamseg.documents.layers import Layers
 from streamseg.errors import InputError
+from streamseg.locations import Location
 from streamseg.methods.akm import AKM
 from streamseg.methods.base import MODEL_FORMAT, MODEL_VERSION, Method, Model
 from streamseg.methods.baselines import FCM, KHM, MKM, EarlyStop, KMeans
@@ -25,7 +26,7 @@ METHODS[Layers.name] = Layers
 MOST_MODEL_BYTES = 64 << 20
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: Location) -> Model:
     """Read a model that `Model.save` wrote, and that a person may have edited since."""
     try:
         if os.path.getsize(path) > MOST_MODEL_BYTES:

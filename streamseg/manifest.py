@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from streamseg.locations import Location
 from streamseg.outputs.destination import Destination, exclusively, writing
 from streamseg.pages import OUTPUT_MARK
 
@@ -32,11 +33,11 @@ class Place(NamedTuple):
     output_stamp: str | None
 
 
-def manifests(folder: str | os.PathLike[str]) -> list[Path]:
+def manifests(folder: Location) -> list[Path]:
     return sorted(path for path in Path(folder).glob("manifest*") if NAME.fullmatch(path.name))
 
 
-def current_places(folder: str | os.PathLike[str]) -> dict[str, list[Place]]:
+def current_places(folder: Location) -> dict[str, list[Place]]:
     """By input, the latest row of each page that is about the latest state of that input."""
     places: dict[str, list[Place]] = {}
     for manifest in manifests(folder):
@@ -53,12 +54,12 @@ def current_places(folder: str | os.PathLike[str]) -> dict[str, list[Place]]:
     return places
 
 
-def read_rows(folder: str | os.PathLike[str]) -> Iterator[Row]:
+def read_rows(folder: Location) -> Iterator[Row]:
     """The current row of every page in a folder of results, from all shards, by input."""
     return map(json.loads, _current_lines(folder))
 
 
-def _current_lines(folder: str | os.PathLike[str], only: Path | None = None) -> Iterator[bytes]:
+def _current_lines(folder: Location, only: Path | None = None) -> Iterator[bytes]:
     places = current_places(folder)
     with ExitStack() as stack:
         opened = None

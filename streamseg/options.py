@@ -15,10 +15,9 @@ from streamseg.engine.job import Resources
 from streamseg.engine.runners import connect
 from streamseg.engine.scan import Progress
 from streamseg.errors import UsageError
+from streamseg.locations import Location
 from streamseg.outputs.formats import PNG, format_of
 from streamseg.parameters import Parameters, parameter
-
-Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +41,10 @@ class Running(Parameters):
 
     @property
     def budget(self) -> int:
-        from dask.utils import parse_bytes
-
         if self.memory is None:
             return machine.default_budget()
         try:
-            return parse_bytes(self.memory)
+            return machine.parse_size(self.memory)
         except (ValueError, TypeError, AttributeError, OverflowError):
             raise UsageError(f"memory must be a size such as 512MB, not {self.memory!r}") from None
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from streamseg.errors import InputError
+from streamseg.locations import is_path
 from streamseg.outputs.workspace import SUFFIX
 from streamseg.sources import Source, count_pages, is_image, open_source
 
@@ -19,10 +20,6 @@ class Page(NamedTuple):
 
     def open(self, select: str | None) -> Source:
         return open_source(self.image, page=self.number, select=select)
-
-
-def is_path(image: Any) -> bool:
-    return isinstance(image, str | os.PathLike)
 
 
 def is_folder_of_images(image: Any) -> bool:

@@ -134,11 +134,25 @@ def test_labels_go_to_dask_and_outlive_their_result():
     np.testing.assert_array_equal(labels.compute(), ss.segment(PIXELS).labels)
 
 
+def test_a_file_url_does_not_hide_that_the_output_is_the_input(folder):
+    before = files()
+    with pytest.raises(ss.UsageError, match="would change"):
+        ss.segment(f"file://{folder}/in.tif", "in.tif", overwrite=True)
+    assert files() == before
+
+
+@pytest.mark.parametrize("name", ["box::1.tif", "./box::1.tif"])
+def test_two_colons_do_not_make_a_name_a_url(name):
+    ss.segment("in.tif", name)
+    assert Path(ss.report("in.tif", name, "page.html")).exists()
+
+
 def test_help_loads_nothing_heavy():
     script = (
         "import sys; from streamseg import cli; cli.run(['--version']); "
         "[cli.run([verb, '--help']) for verb in cli.streamseg.commands]; "
-        "assert not {'numba', 'dask', 'zarr', 'rasterio', 'scipy'} & set(sys.modules)"
+        "heavy = 'numba dask zarr rasterio scipy tifffile imagecodecs fsspec'.split(); "
+        "assert not set(heavy) & set(sys.modules)"
     )
     assert ss.__version__ in subprocess.check_output([sys.executable, "-c", script], text=True)
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from streamseg.archive.naming import SUFFIX, base_names, page_name
 from streamseg.errors import InputError, StreamsegError, UsageError
+from streamseg.locations import Location, is_url
 from streamseg.manifest import Place
-from streamseg.options import Labelling, Location
+from streamseg.options import Labelling
 from streamseg.outputs import workspace
 from streamseg.outputs.destination import writing
 from streamseg.pages import OUTPUT_MARK, walk
@@ -38,7 +39,7 @@ class Mirror:
     def __init__(
         self, root: Location, results: Location, options: Labelling, settings: str
     ) -> None:
-        if "://" in os.fspath(results):
+        if is_url(results):
             raise UsageError(f"{results}: the results of a folder go to a local folder")
         self.root, self.results = os.path.abspath(root), os.path.abspath(results)
         self._options = options

@@ -15,9 +15,9 @@ from streamseg.engine.job import Resources
 from streamseg.engine.plan import LISTED_BYTES
 from streamseg.engine.runners import Runner, Threads
 from streamseg.errors import InputError, UsageError
+from streamseg.locations import Location
 from streamseg.manifest import Manifest, Row, current_places
 from streamseg.methods.base import Method, Model
-from streamseg.options import Location
 from streamseg.outputs.workspace import digest
 from streamseg.pipelines.labelling import Pipeline
 

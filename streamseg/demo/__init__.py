@@ -12,8 +12,9 @@ from streamseg.demo.folder import DemoFolder
 from streamseg.documents.layers import Layers
 from streamseg.engine import machine
 from streamseg.engine.plan import make_plan
+from streamseg.locations import Location
 from streamseg.methods.ic import IC
-from streamseg.options import Location, Running
+from streamseg.options import Running
 from streamseg.outputs.destination import Destination
 from streamseg.parameters import parameter
 from streamseg.result import Result

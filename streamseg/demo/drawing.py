@@ -12,7 +12,7 @@ from streamseg.demo.ledger import HEIGHT, WIDTH, Colour, Inked, Ledger
 from streamseg.engine.plan import MB
 from streamseg.engine.scan import Progress
 from streamseg.geometry import Box, Grid
-from streamseg.options import Location
+from streamseg.locations import Location
 from streamseg.sources import Header
 
 TILE = 512

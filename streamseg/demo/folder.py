@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamseg.errors import UsageError
-from streamseg.options import Location
+from streamseg.locations import Location, is_url
 from streamseg.outputs.destination import Destination, writing
 
 RECEIPT = ".streamseg-demo"
@@ -19,7 +19,7 @@ RECEIPT = ".streamseg-demo"
 class DemoFolder:
     def __init__(self, directory: Location, names: Iterable[str]) -> None:
         self._directory = os.fspath(directory)
-        if "://" in self._directory:
+        if is_url(directory):
             raise UsageError(f"{directory}: the demo needs a local folder")
         with writing(self._directory):
             if os.path.exists(directory) and not os.path.isdir(directory):

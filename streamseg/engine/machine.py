@@ -20,6 +20,13 @@ def granted_cpus() -> int:
     return max(1, min(CPU_COUNT, int(slurm))) if slurm.isdigit() else CPU_COUNT
 
 
+def parse_size(size: str | int) -> int:
+    """The bytes in a size such as "512MB" or "2 GiB"."""
+    from dask.utils import parse_bytes
+
+    return parse_bytes(size)
+
+
 def default_budget() -> int:
     return min([DEFAULT_BUDGET, *cgroup_limits(), *slurm_limits()])
 

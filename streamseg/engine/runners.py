@@ -1,4 +1,4 @@
-"""Runs tasks on Dask: on local threads, or on a cluster. No other module calls Dask."""
+"""Runs tasks on Dask: on local threads, or on a cluster."""
 
 from __future__ import annotations
 

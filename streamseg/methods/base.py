@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Images, Scan, Tile
 from streamseg.errors import InputError
+from streamseg.locations import Location
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.destination import Destination
 from streamseg.outputs.legend import Swatch
@@ -122,7 +122,7 @@ class Model(Stored, frozen=True, kw_only=True):
     def as_text(self) -> str:
         return _readable(self.as_json()) + "\n"
 
-    def save(self, path: str | os.PathLike[str], overwrite: bool = True) -> None:
+    def save(self, path: Location, overwrite: bool = True) -> None:
         """Write readable JSON, which `load_model` reads."""
         Destination(path, overwrite).write_text(self.as_text())
 

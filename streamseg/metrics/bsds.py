@@ -5,22 +5,21 @@ from __future__ import annotations
 import os
 from typing import Any
 
-import fsspec
-
 from streamseg.errors import InputError
+from streamseg.locations import filesystem_of, is_path
 from streamseg.sources.labels import LabelSource, open_labels
 from streamseg.sources.stored import blame
 
 
 def is_matlab(truth: Any) -> bool:
-    return isinstance(truth, str | os.PathLike) and os.fspath(truth).lower().endswith(".mat")
+    return is_path(truth) and os.fspath(truth).lower().endswith(".mat")
 
 
 def segmentations(location: str) -> list[LabelSource]:
     """One for each person who segmented the picture. The file is read whole."""
     from scipy.io import loadmat
 
-    files, path = fsspec.url_to_fs(location)
+    files, path = filesystem_of(location)
     with blame(location), files.open(path) as file:
         content = loadmat(file, variable_names=["groundTruth"])
     try:

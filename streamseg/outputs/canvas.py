@@ -19,7 +19,8 @@ from isal.isal_zlib import crc32
 from streamseg.errors import OutputError
 from streamseg.geometry import Box, Grid
 from streamseg.outputs.codecs import Codec
-from streamseg.outputs.folder import Folder, sealed, unsealed
+from streamseg.outputs.folder import Folder
+from streamseg.outputs.sealing import sealed, unsealed
 from streamseg.sources.base import Header, Patch, Source, assemble
 
 PACK_BYTES = 2_000_000  # A pack is closed once it is larger.

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import filelock
-
 from streamseg.errors import OutputError, StreamsegError, UsageError
+from streamseg.locations import Location, is_url
 from streamseg.outputs.folder import Folder
 
 
@@ -32,6 +31,8 @@ def writing(location: str) -> Iterator[None]:
 @contextmanager
 def exclusively(lock_path: str | Path, location: str | Path) -> Iterator[None]:
     """Hold a lock that the system drops if we die, or say that another run has it."""
+    import filelock
+
     lock = filelock.FileLock(lock_path, blocking=False, thread_local=False)
     try:
         lock.acquire()
@@ -44,9 +45,7 @@ def exclusively(lock_path: str | Path, location: str | Path) -> Iterator[None]:
 
 
 class Destination:
-    def __init__(
-        self, location: str | os.PathLike[str], overwrite: bool, inputs: Iterable[object] = ()
-    ) -> None:
+    def __init__(self, location: Location, overwrite: bool, inputs: Iterable[object] = ()) -> None:
         """`inputs` are what the job reads. Those that are paths or URLs are never written to."""
         self.location = os.fspath(location).rstrip("/")
         self.overwrite = overwrite
@@ -97,8 +96,11 @@ class Destination:
                 draft.remove()
 
     def write_text(self, text: str) -> None:
+        self.write_bytes(text.encode())
+
+    def write_bytes(self, content: bytes) -> None:
         with self.publishing() as draft:
-            draft.files.pipe_file(draft.path, text.encode())
+            draft.files.pipe_file(draft.path, content)
 
     @contextmanager
     def _draft_beside(self) -> Iterator[Folder]:
@@ -130,7 +132,8 @@ class Destination:
 
 def _overlap(output: str, other: str) -> bool:
     """Whether the two are one file, or one lies inside the other."""
-    if "://" in output or "://" in other:
+    output, other = (name.removeprefix("file://") for name in (output, other))
+    if is_url(output) or is_url(other):
         first, second = Path(output), Path(other)
     elif os.path.exists(output) and os.path.exists(other) and os.path.samefile(output, other):
         return True

@@ -6,12 +6,13 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import fsspec
-import msgspec
-import numpy as np
-from isal.isal_zlib import crc32
+from streamseg.locations import filesystem_of
+from streamseg.outputs.sealing import sealed, unsealed
+
+if TYPE_CHECKING:
+    import fsspec
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,7 @@ class Folder:
 
     @classmethod
     def at(cls, location: str) -> Folder:
-        if "://" in location:
-            return cls(*fsspec.url_to_fs(location, use_listings_cache=False))
-        return cls(fsspec.filesystem("file"), os.path.abspath(location))
+        return cls(*filesystem_of(location))
 
     def __truediv__(self, name: str) -> Folder:
         return Folder(self.files, f"{self.path}/{name}")
@@ -79,31 +78,3 @@ class Folder:
 
 def _remove_local(path: str) -> None:
     (shutil.rmtree if os.path.isdir(path) and not os.path.islink(path) else os.remove)(path)
-
-
-def sealed(value: Any) -> bytearray:
-    """MessagePack with a checksum. Unlike a pickle, it cannot run code when it is read."""
-    content = bytearray()
-    _ENCODER.encode_into(value, content)
-    content += crc32(content).to_bytes(4)
-    return content
-
-
-def unsealed(content: bytes) -> Any:
-    body = memoryview(content)[:-4]
-    intact = len(body) and crc32(body).to_bytes(4) == content[-4:]
-    return _with_arrays(msgspec.msgpack.decode(body)) if intact else None
-
-
-def _as_mapping(array: Any) -> dict[str, Any]:
-    array = np.asarray(array)
-    return {"dtype": array.dtype.str, "shape": array.shape, "data": array.ravel().view("B").data}
-
-
-def _with_arrays(value: Any) -> Any:
-    if isinstance(value, dict):
-        return np.frombuffer(value["data"], value["dtype"]).reshape(value["shape"]).copy()
-    return list(map(_with_arrays, value)) if isinstance(value, list) else value
-
-
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=_as_mapping)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamseg.errors import UsageError
+from streamseg.locations import is_url
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import DEFLATE, ZSTD, Codec
 from streamseg.outputs.folder import Folder
@@ -33,6 +34,6 @@ def format_of(location: str) -> Format:
     chosen = BY_SUFFIX.get(os.path.splitext(location.rstrip("/"))[1].lower())
     if chosen is None:
         raise UsageError(f"{location}: the output's name must end in .tif, .zarr or .png")
-    if "://" in location and chosen is not ZARR:
+    if is_url(location) and chosen is not ZARR:
         raise UsageError(f"{location}: only .zarr can be written to remote storage")
     return chosen

@@ -6,12 +6,11 @@ import io
 import os
 from collections.abc import Collection, Iterable, Iterator
 
-import imagecodecs
 import numpy as np
-import tifffile
 
 from streamseg.errors import UsageError
 from streamseg.geometry import Box, Grid, Shape, ceil_div
+from streamseg.locations import is_url
 from streamseg.outputs import png
 from streamseg.outputs.canvas import Canvas
 
@@ -21,7 +20,7 @@ CLASSIC_PIXELS = 1 << 32  # G4 stays under 4 GB for this many pixels, whatever t
 
 
 def check_suffix(location: str) -> None:
-    if "://" in location or _suffix(location) not in (".tif", ".tiff", ".png"):
+    if is_url(location) or _suffix(location) not in (".tif", ".tiff", ".png"):
         raise UsageError(f"{location}: a mask must be a local file that ends in .tif or .png")
 
 
@@ -63,6 +62,9 @@ def _strips(labels: Canvas, classes: Collection[int], rows: int) -> Iterator[np.
 def _write_tiff(
     strips: Iterable[np.ndarray], shape: Shape, rows: int, resolution: Resolution, path: str
 ) -> None:
+    import imagecodecs
+    import tifffile
+
     def encoded(bits: np.ndarray) -> bytes:
         ink = np.unpackbits(bits, axis=1, count=shape[1]).view(bool)
         file = imagecodecs.tiff_encode(

@@ -48,9 +48,8 @@ class Workspace:
                 yield self
             except BaseException as failure:
                 # A rerun cannot mend a wrong call or a damaged file, but a server may come back.
-                hopeless = isinstance(failure, UsageError | InputError) and "://" not in str(
-                    failure
-                )
+                is_remote = "://" in str(failure)
+                hopeless = isinstance(failure, UsageError | InputError) and not is_remote
                 if hopeless or not self._resumable:
                     self._clear()
                 raise

@@ -17,8 +17,9 @@ from streamseg.engine.plan import Demand, collection_demand
 from streamseg.engine.scan import Combine, Scan, Summarise
 from streamseg.errors import InputError, UsageError
 from streamseg.geometry import Box
+from streamseg.locations import Location
 from streamseg.methods.base import Method, Model, PixelRange
-from streamseg.options import Location, Reading
+from streamseg.options import Reading
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder

@@ -17,8 +17,9 @@ from streamseg.engine.job import Job, Resources
 from streamseg.engine.levels import Range
 from streamseg.engine.plan import Demand, is_better_alone
 from streamseg.errors import BudgetError, UsageError
+from streamseg.locations import Location
 from streamseg.methods.base import Method, Model, Outcome
-from streamseg.options import Labelling, Location
+from streamseg.options import Labelling
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing

@@ -16,10 +16,11 @@ from streamseg.engine import machine
 from streamseg.engine.job import Job, Resources
 from streamseg.engine.together import check_together, needs_scratch, scan_together
 from streamseg.errors import UsageError
+from streamseg.locations import Location, is_url
 from streamseg.metrics import bsds, contingency
 from streamseg.metrics.evaluation import score
 from streamseg.metrics.scores import Scores
-from streamseg.options import Evaluating, Location, Measuring
+from streamseg.options import Evaluating, Measuring
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing
@@ -39,7 +40,7 @@ from streamseg.version import __version__
 
 def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
     started = time.perf_counter()
-    if table is not None and ("://" in str(table) or not str(table).lower().endswith(".csv")):
+    if table is not None and (is_url(str(table)) or not str(table).lower().endswith(".csv")):
         raise UsageError(f"{table}: the table must be a local file whose name ends in .csv")
     scratch = None if table else TemporaryDirectory(prefix="streamseg-")
     location = f"{scratch.name}/rows" if scratch else str(table)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import operator
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from streamseg.locations import Location
 from streamseg.outputs.destination import Destination
 from streamseg.sources.stored import blame
 
@@ -88,7 +88,7 @@ class Regions:
                 else:
                     yield np.fromfile(file, self.dtype, size)
 
-    def save(self, path: str | os.PathLike[str], overwrite: bool = True) -> None:
+    def save(self, path: Location, overwrite: bool = True) -> None:
         """Write the table as CSV."""
         destination = Destination(path, overwrite, [self.input])
         destination.check()

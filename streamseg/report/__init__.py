@@ -8,11 +8,12 @@ from typing import Any
 
 from streamseg.engine.job import Job
 from streamseg.errors import UsageError
-from streamseg.options import Location, Picking
+from streamseg.locations import Location, is_path
+from streamseg.options import Picking
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination
 from streamseg.outputs.workspace import Workspace
-from streamseg.pages import is_folder_of_images, is_path
+from streamseg.pages import is_folder_of_images
 from streamseg.parameters import parameter
 from streamseg.sources import is_image
 from streamseg.version import __version__

@@ -14,8 +14,9 @@ from streamseg.engine.plan import MB, Demand
 from streamseg.engine.scan import Scan, Tile
 from streamseg.errors import BudgetError, UsageError
 from streamseg.geometry import Box, round_up
+from streamseg.locations import is_path
 from streamseg.outputs.overviews import FACTOR
-from streamseg.pages import is_folder_of_images, is_path
+from streamseg.pages import is_folder_of_images
 from streamseg.report.chart import convergence
 from streamseg.report.crops import Spot, search, spots_in
 from streamseg.report.record import Record, Share, open_labelled, open_levels

@@ -15,7 +15,7 @@ from streamseg.methods.base import Class
 from streamseg.outputs.legend import Legend, Swatch, nodata_label
 from streamseg.outputs.overviews import FACTOR, needs_overview
 from streamseg.sources import Source, open_source
-from streamseg.sources.labels import read_record
+from streamseg.sources.record import read_record
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 

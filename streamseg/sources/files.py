@@ -12,17 +12,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from streamseg.locations import filesystem_of, is_http, is_url
+
 MB = 1 << 20
 HTTP_BYTES = 20 * MB  # fsspec and aiohttp, loaded and in use
 CLOUD_BYTES = 50 * MB  # s3fs and botocore, likewise
-
-
-def is_url(location: str) -> bool:
-    return re.match(r"[a-zA-Z][\w+]+(://|::)", location) is not None
-
-
-def is_http(location: str) -> bool:
-    return location.startswith(("http://", "https://"))
 
 
 def is_folder(location: str) -> bool:
@@ -30,18 +24,11 @@ def is_folder(location: str) -> bool:
         return os.path.isdir(location)
     if re.search(r"\.zarr(/|$)", location, re.IGNORECASE):
         return True
-    filesystem, path = remote(location)
+    filesystem, path = filesystem_of(location)
     if is_http(location):  # HTTP has no folders, so only a Zarr's own metadata can tell.
         names = () if "?" in path else ("zarr.json", ".zarray", ".zgroup")
         return any(filesystem.exists(f"{path.rstrip('/')}/{name}") for name in names)
     return filesystem.isdir(path)
-
-
-def remote(location: str) -> tuple[Any, str]:
-    import fsspec
-
-    # A remembered listing would hide that a file has changed.
-    return fsspec.url_to_fs(location, use_listings_cache=False)
 
 
 def client_bytes(location: str) -> int:
@@ -76,7 +63,7 @@ class File:
         self.identity = f"{self._path} {self.size} {status.st_mtime_ns}"
 
     def _open_remote(self) -> None:
-        self._filesystem, self._path = remote(self.name)
+        self._filesystem, self._path = filesystem_of(self.name)
         try:
             details = self._filesystem.info(self._path)
         except FileNotFoundError as error:  # Over HTTP, fsspec calls every failure this.

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamseg.sources.files import MB, File, is_url
+from streamseg.locations import is_url
+from streamseg.sources.files import MB, File
 
 GeoTags = tuple[tuple[int, int, int, Any], ...]
 

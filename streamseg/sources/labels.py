@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import os
-import struct
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import fsspec
 import numpy as np
 
 from streamseg.errors import InputError
 from streamseg.geometry import Box
+from streamseg.locations import is_path
 from streamseg.sources.base import Patch, Source
 from streamseg.sources.opening import open_source
+from streamseg.sources.record import read_record
 from streamseg.sources.stored import Encoding
 
 NO_LABEL = np.iinfo(np.int64).min  # stands for nodata
@@ -124,33 +122,9 @@ def labels_at(patch: Patch, places: np.ndarray) -> np.ndarray:
 
 def open_labels(image: Any, page: int | None = None, select: str | None = None) -> LabelSource:
     source = open_source(image, page=page, select=select, raw=True)
-    record = read_record(os.fspath(image)) if isinstance(image, str | os.PathLike) else {}
+    record = read_record(os.fspath(image)) if is_path(image) else {}
     try:
         return LabelSource(source, record.get("run", {}).get("method"))
     except InputError:
         source.close()
         raise
-
-
-def read_record(location: str) -> dict[str, Any]:
-    """The model and the run that streamseg stored with labels. Other files give nothing."""
-    with suppress(OSError, ValueError, KeyError, TypeError, struct.error):
-        files, path = fsspec.url_to_fs(location)
-        if files.isdir(path):
-            return dict(json.loads(files.cat_file(f"{path}/zarr.json"))["attributes"]["streamseg"])
-        with files.open(path) as file:
-            return dict(json.loads(_description(file))["streamseg"])
-    return {}
-
-
-def _description(file: Any) -> str | bytes:
-    if file.read(8).startswith(b"\x89PNG"):
-        while (head := struct.unpack(">I4s", file.read(8)))[1] != b"IDAT":
-            key, _, text = file.read(head[0] + 4)[:-4].partition(b"\0")
-            if (head[1], key) == (b"tEXt", b"Description"):
-                return text
-        return ""
-    import tifffile
-
-    file.seek(0)
-    return tifffile.TiffFile(file).pages.first.description

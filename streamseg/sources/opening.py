@@ -8,10 +8,11 @@ from contextlib import closing
 from typing import Any
 
 from streamseg.errors import InputError, UsageError
+from streamseg.locations import Location, absolute, is_path
 from streamseg.sources.arrays import ArraySource
 from streamseg.sources.base import Source
 from streamseg.sources.colours import Shown
-from streamseg.sources.files import File, is_folder, is_url
+from streamseg.sources.files import File, is_folder
 from streamseg.sources.stored import Stored, blame, choose_page
 from streamseg.sources.upright import Upright
 
@@ -38,7 +39,7 @@ def open_source(
     if isinstance(image, Source):
         return image
     source: Source
-    if isinstance(image, str | os.PathLike):
+    if is_path(image):
         source = stored = _open_location(os.fspath(image), page, select)
     elif type(image).__module__.startswith("zarr."):
         from streamseg.sources.zarr_arrays import ZarrSource
@@ -51,7 +52,7 @@ def open_source(
     return source if source.header.metadata.orientation == 1 else Upright(source)
 
 
-def count_pages(path: str | os.PathLike[str]) -> int:
+def count_pages(path: Location) -> int:
     """The pages of a TIFF or the planes of a Zarr image. Other files have one."""
     location = os.fspath(path)
     with blame(location):
@@ -67,7 +68,7 @@ def count_pages(path: str | os.PathLike[str]) -> int:
             return len(list_pages(file))
 
 
-def is_image(path: str | os.PathLike[str]) -> bool:
+def is_image(path: Location) -> bool:
     """Whether a run over a folder should try this entry. A damaged image counts."""
     location = os.fspath(path)
     if os.path.isdir(location):
@@ -101,8 +102,7 @@ def _open_location(location: str, page: int | None, select: str | None) -> Store
             raise UsageError(f"{location}: --select is for Zarr; --page picks a page of a file")
         else:
             stored = _open_file(File(location), page)
-    absolute = location if is_url(location) else os.path.abspath(location)
-    stored.reopen = (_open_location, (absolute, page, select))
+    stored.reopen = (_open_location, (absolute(location), page, select))
     return stored
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,8 +9,9 @@ import numpy as np
 import tifffile
 
 from streamseg.geometry import Box
+from streamseg.locations import absolute
 from streamseg.sources.base import Header, Metadata, Patch
-from streamseg.sources.files import MB, File, client_bytes, is_url
+from streamseg.sources.files import MB, File, client_bytes
 from streamseg.sources.georeferencing import geotags_of_page, sidecar_bytes, sidecar_geotags
 from streamseg.sources.jpeg_markers import SOI
 from streamseg.sources.stored import Stored, blame, choose_page, grouped
@@ -55,8 +55,8 @@ def open_overview(location: str, depth: int) -> Stored | None:
         if not isinstance(page, tifffile.TiffPage) or not page.is_reduced:
             return None
         source = _open_page(file, page)
-    absolute = location if is_url(location) else os.path.abspath(location)
-    source.part, source.reopen = page.offset, (open_overview, (absolute, depth))  # type: ignore[assignment]
+    source.part = page.offset
+    source.reopen = open_overview, (absolute(location), depth)  # type: ignore[assignment]
     return source
 
 

@@ -12,9 +12,10 @@ import numpy as np
 import zarr
 
 from streamseg.geometry import Box, Grid, ceil_div
+from streamseg.locations import filesystem_of, is_http, is_url
 from streamseg.sources.arrays import ArraySource
 from streamseg.sources.base import Header, Patch
-from streamseg.sources.files import MB, client_bytes, is_http, is_url, remote, stamp_of
+from streamseg.sources.files import MB, client_bytes, stamp_of
 from streamseg.sources.planes import Selection, choose_plane, name_axes, open_axes
 from streamseg.sources.stored import BAND_BYTES, band_shape, blame
 from streamseg.sources.zarr_chunks import direct_reader
@@ -120,6 +121,6 @@ def _local_stamps(folder: str) -> Iterator[str]:
 
 
 def _remote_stamps(location: str) -> Iterator[str]:
-    filesystem, path = remote(location)
+    filesystem, path = filesystem_of(location)
     for _, _, files in filesystem.walk(path, detail=True, on_error="raise"):
         yield from (f"{details['name']} {stamp_of(details)}" for details in files.values())

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import zarr
 
 from streamseg.errors import InputError, UsageError
+from streamseg.locations import is_url
 from streamseg.sources.base import Axis, Metadata
-from streamseg.sources.files import is_url
 
 MOST_LISTED = 12
 INCHES = {"nanometer": 1e-6, "micrometer": 1e-3, "millimeter": 1, "centimeter": 10, "meter": 1e3}

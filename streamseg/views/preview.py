@@ -10,6 +10,7 @@ from streamseg.engine.job import Job
 from streamseg.engine.levels import Range
 from streamseg.engine.plan import Demand
 from streamseg.errors import UsageError
+from streamseg.locations import is_url
 from streamseg.outputs.destination import Destination
 from streamseg.sources import Source
 from streamseg.views.shrinking import in_palette, shrink, shrinking_demand, step_for
@@ -20,7 +21,7 @@ DEMAND = shrinking_demand(SIDE, held_bytes=12 * SIDE**2)
 
 
 def check_name(location: str) -> None:
-    if "://" in location or not location.lower().endswith(".png"):
+    if is_url(location) or not location.lower().endswith(".png"):
         raise UsageError(f"{location}: a preview must be a local file that ends in .png")
 
 
@@ -52,6 +53,4 @@ def joined(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 def write(before: np.ndarray, after: np.ndarray, destination: Destination) -> None:
     from imagecodecs import png_encode
 
-    picture = joined(before, after)
-    with destination.publishing() as draft:
-        draft.files.pipe_file(draft.path, bytes(png_encode(picture, level=4)))
+    destination.write_bytes(bytes(png_encode(joined(before, after), level=4)))
