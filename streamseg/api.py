@@ -11,7 +11,7 @@ import msgspec
 from streamseg.documents.layers import Layers, LayersModel
 from streamseg.errors import UsageError
 from streamseg.locations import Location, is_path
-from streamseg.methods.base import Method, Model
+from streamseg.methods.base import Method, Model, method_of
 from streamseg.methods.ic import IC
 from streamseg.metrics.scores import Scores
 from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading
@@ -19,7 +19,6 @@ from streamseg.pages import is_folder_of_images
 from streamseg.pipelines import measuring
 from streamseg.pipelines.fitting import learn
 from streamseg.pipelines.labelling import Pipeline
-from streamseg.pipelines.masking import mask_companions
 from streamseg.pipelines.preparing import demand_of, less_kernels
 from streamseg.regions.table import Regions
 from streamseg.report import Reporting, write_report
@@ -38,7 +37,7 @@ def segment(
     `options` are those of `streamseg.options.Labelling`, such as `memory="512MB"`.
     A folder of images is mirrored in the folder `output`, and gives a `FolderResult`.
     """
-    return _label(image, output, checked(method), Labelling(**options))
+    return _label(image, output, _checked(method), Labelling(**options))
 
 
 def layers(
@@ -55,7 +54,7 @@ def layers(
     `polarity` is "positive" or "negative", to overrule what the page looks like.
     `options` are those of `streamseg.options.Layering`, such as `mask="ink.tif"`.
     """
-    return _label(image, output, checked_layers(method, polarity), Layering(**options))
+    return _label(image, output, _checked_layers(method, polarity), Layering(**options))
 
 
 def _label(image: Any, output: Location | None, method: Method | Model, options: Labelling) -> Any:
@@ -64,17 +63,10 @@ def _label(image: Any, output: Location | None, method: Method | Model, options:
         if is_folder_of_images(image):
             from streamseg.archive.run import run_folder
 
-            return run_folder(_label_one, pipeline, image, output)
+            return run_folder(pipeline, image, output)
         if options.shard:
             raise UsageError("shard needs a folder as the input")
-        return _label_one(pipeline, image, output)
-
-
-def _label_one(pipeline: Pipeline, image: Any, output: Location | None) -> Result:
-    options, companions = pipeline.options, []
-    if isinstance(options, Layering):
-        companions += mask_companions(options, pipeline.method, image, output)
-    return pipeline.run(image, output, companions)
+        return pipeline.run(image, output)
 
 
 def fit(
@@ -92,7 +84,7 @@ def fit(
     if output is not None and not os.fspath(output).lower().endswith(".json"):
         raise UsageError(f"{output}: a model's name must end in .json")
     is_one = is_path(images) or hasattr(images, "shape")
-    method = checked(method)
+    method = _checked(method)
     with settings.resources() as resources:
         resources = less_kernels(resources, settings, method)
         return learn([images] if is_one else images, output, method, settings, resources)
@@ -128,7 +120,7 @@ def report(image: Any, output: Location, html: Location, **options: Any) -> str:
 
 def info(image: Any, method: Method | Model | None = None, **options: Any) -> dict[str, Any]:
     """What an image holds, and the plan by which `segment` would go through it."""
-    settings, method = Reading(**options), checked(method)
+    settings, method = Reading(**options), _checked(method)
     pages = count_pages(image) if is_path(image) and not settings.select else 1
     page = settings.page or (1 if pages > 1 else None)
     with (
@@ -137,7 +129,7 @@ def info(image: Any, method: Method | Model | None = None, **options: Any) -> di
     ):
         header, resources = source.header, less_kernels(resources, settings, method)
         demand = demand_of(settings, method, header)
-        plan = resources.suited_to(source, demand).plan(source, demand)
+        plan = resources.plan_ahead(source, demand)
         return {
             "input": source.name,
             "format": header.format,
@@ -155,17 +147,16 @@ def info(image: Any, method: Method | Model | None = None, **options: Any) -> di
         }
 
 
-def checked(method: Method | Model | None) -> Method | Model:
+def _checked(method: Method | Model | None) -> Method | Model:
     if not isinstance(method, Method | Model | None):
         raise UsageError(f"method must be a method such as IC(), or a model, not {method!r}")
     return method or IC()
 
 
-def checked_layers(method: Method | Model | None, polarity: str | None) -> Method | Model:
-    method = checked(method or Layers())
+def _checked_layers(method: Method | Model | None, polarity: str | None) -> Method | Model:
+    method = _checked(method or Layers())
     if not isinstance(method, Layers | LayersModel):
-        name = method.method.name if isinstance(method, Model) else method.name
-        raise UsageError(f"layers needs a model of layers, not of {name}")
+        raise UsageError(f"layers needs a model of layers, not of {method_of(method).name}")
     if polarity is None:
         return method
     overruled = Layers(polarity)

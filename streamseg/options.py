@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from streamseg.engine import machine
-from streamseg.engine.job import Resources
+from streamseg.engine.resources import Resources
 from streamseg.engine.runners import connect
 from streamseg.engine.scan import Progress
 from streamseg.errors import UsageError

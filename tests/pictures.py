@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 import zarr
 
-from streamseg.engine import job
+from streamseg.engine.resources import Resources
 
 KINDS = ("blobs", "noise", "flat", "steps", "few levels")
 
@@ -48,12 +48,12 @@ def save(path, pixels, **layout):
 
 def force_plan(monkeypatch, **fields):
     """Make every plan take these values, as a huge image or a tight budget would."""
-    planned = job.Resources.plan
+    planned = Resources.plan
 
     def plan(*arguments):
         return dataclasses.replace(planned(*arguments), **fields)
 
-    monkeypatch.setattr(job.Resources, "plan", plan)
+    monkeypatch.setattr(Resources, "plan", plan)
 
 
 def command(*arguments):

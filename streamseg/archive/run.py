@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from streamseg.archive.mirror import Item, Mirror
-from streamseg.archive.worker import PageWorker, Report, Run
-from streamseg.engine.job import Resources
+from streamseg.archive.worker import Attempt, PageWorker
 from streamseg.engine.plan import LISTED_BYTES
+from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Runner, Threads
 from streamseg.errors import InputError, UsageError
 from streamseg.locations import Location
@@ -40,29 +40,27 @@ class FolderResult:
         return asdict(self) | {"failed": len(self.failures)}
 
 
-def run_folder(
-    run: Run, pipeline: Pipeline, root: Location, results: Location | None
-) -> FolderResult:
+def run_folder(pipeline: Pipeline, root: Location, results: Location | None) -> FolderResult:
     options = pipeline.options
     if results is None:
         raise UsageError(f"{root} is a folder, so it needs an output folder")
     if options.save_model:
         raise UsageError("each page of a folder learns its own model: use `fit` to learn one")
     mirror = Mirror(root, results, options, pipeline.settings())
-    pipeline.resources.side_by_side(0)  # Refuses a budget that no page fits.
+    pipeline.resources.check_fits_a_page()
     mirror.prepare()
-    return _FolderRun(run, pipeline, mirror).finish()
+    return _FolderRun(pipeline, mirror).finish()
 
 
 class _FolderRun:
-    def __init__(self, run: Run, pipeline: Pipeline, mirror: Mirror) -> None:
+    def __init__(self, pipeline: Pipeline, mirror: Mirror) -> None:
         self._mirror, self._options = mirror, pipeline.options
         self._manifest = Manifest(Path(mirror.results), self._options.shard_pair)
         self._result = FolderResult(mirror.results, str(self._manifest.path))
         quiet = replace(self._options, progress=None, on_page=None)
         name = _model_name(pipeline.method)
         self._worker = PageWorker(
-            run, mirror, pipeline.method, quiet, pipeline.resources, name, True
+            mirror, pipeline.method, quiet, pipeline.resources, name, alone=True
         )
         self._handled = self._total = 0
 
@@ -113,14 +111,14 @@ class _FolderRun:
         worker = replace(self._worker, resources=share, options=options, alone=False)
         pages: list[Item] = []
 
-        def take(report: Report) -> None:
-            if report.row:
-                self._record(report.row)
-            elif report.too_large:
-                large.append(report.too_large)
+        def take(attempt: Attempt) -> None:
+            if attempt.row:
+                self._record(attempt.row)
+            elif attempt.too_large:
+                large.append(attempt.too_large)
             else:
-                pages.extend(report.pages)
-                self._total += len(report.pages) - 1
+                pages.extend(attempt.pages)
+                self._total += len(attempt.pages) - 1
 
         self._keep_count()
         runner.run((partial(worker, item) for item in items), take, PAGES_AHEAD * runner.workers)

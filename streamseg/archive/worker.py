@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from streamseg.archive.mirror import Item, Mirror, is_somebody_elses, stamp_of
-from streamseg.engine.job import Resources
+from streamseg.engine.resources import Resources
 from streamseg.errors import StreamsegError, UsageError
 from streamseg.manifest import Row
 from streamseg.methods.base import Method, Model
@@ -17,12 +16,9 @@ from streamseg.options import Labelling
 from streamseg.pages import pages_of
 from streamseg.pipelines.labelling import Pipeline, TooLarge
 from streamseg.pipelines.review import flags_of_shares
-from streamseg.result import Result
-
-Run = Callable[[Pipeline, str, str], Result]  # given the input and the output
 
 
-class Report(NamedTuple):
+class Attempt(NamedTuple):
     """A finished page's row, or else what must be done in its place."""
 
     row: Row | None = None
@@ -32,7 +28,6 @@ class Report(NamedTuple):
 
 @dataclass(frozen=True)
 class PageWorker:
-    run: Run
     mirror: Mirror
     method: Method | Model
     options: Labelling
@@ -40,7 +35,7 @@ class PageWorker:
     model_name: str
     alone: bool  # whether the page has the whole budget
 
-    def __call__(self, item: Item) -> Report:
+    def __call__(self, item: Item) -> Attempt:
         started = time.perf_counter()
         source = os.path.join(self.mirror.root, item.input)
         try:
@@ -48,15 +43,15 @@ class PageWorker:
                 pages = pages_of(source, self.options.page, self.options.select)
                 if len(pages) > 1:
                     counted = (item._replace(page=page.number, pages=len(pages)) for page in pages)
-                    return Report(pages=tuple(counted))
+                    return Attempt(pages=tuple(counted))
             row = self._label(item, source)
         except TooLarge:
-            return Report(too_large=item)
+            return Attempt(too_large=item)
         except StreamsegError as error:
             row = self.failure(item, str(error))
         except Exception as error:  # Whatever one file does, the others go on.
             row = self.failure(item, f"{source}: {type(error).__name__}: {error}")
-        return Report(row | {"seconds": round(time.perf_counter() - started, 3)})
+        return Attempt(row | {"seconds": round(time.perf_counter() - started, 3)})
 
     def failure(self, item: Item, error: str) -> Row:
         named = error if item.input in error else f"{item.input}: {error}"
@@ -73,7 +68,7 @@ class PageWorker:
         pipeline = Pipeline(
             self.method, options, self.resources, review=True, shared=not self.alone
         )
-        result = self.run(pipeline, source, output)
+        result = pipeline.run(source, output)
         facts = result.as_json()
         return self._row(item) | {
             "output": item.output,

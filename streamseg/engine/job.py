@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -15,71 +14,21 @@ from streamseg.engine import levels, machine
 from streamseg.engine.cache import Cached
 from streamseg.engine.journal import Journal
 from streamseg.engine.plan import (
-    PROCESS_BYTES,
     Demand,
     Plan,
-    cluster_plan,
-    make_plan,
-    share_out,
 )
+from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Cluster, Runner, Threads
 from streamseg.engine.scan import Progress, Scan, Tile
 from streamseg.engine.spool import DiskSpool, MemorySpool
-from streamseg.errors import BudgetError
 from streamseg.geometry import Box, Grid
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import Codec
 from streamseg.outputs.folder import Folder
+from streamseg.outputs.formats import Format
+from streamseg.outputs.overviews import Reduced, needs_overview
+from streamseg.outputs.workspace import temporary_folder
 from streamseg.sources import Source
-
-CLUSTER_BYTES = 40_000_000  # dask.distributed, once loaded
-
-
-@dataclass(frozen=True)
-class Resources:
-    budget: int  # bytes, for this process and for each worker process of a cluster
-    workers: int
-    cluster: Cluster | None = None
-    process_bytes: int = PROCESS_BYTES  # of the budget, what is taken before a job starts
-
-    def plan(self, source: Source, demand: Demand) -> Plan:
-        try:
-            if not self.cluster:
-                return make_plan(
-                    source.header, demand, self.budget, self.workers, self.process_bytes
-                )
-            taken, threads = self.process_bytes + CLUSTER_BYTES, self.cluster.threads_per_process
-            plan = cluster_plan(source.header, demand, self.budget, taken, threads)
-            tiles = Grid(source.header.shape, plan.tile).size
-            return replace(plan, run=max(1, min(plan.run, tiles // (4 * self.cluster.workers))))
-        except BudgetError as error:
-            raise BudgetError(f"{source.name}: {error}") from None
-
-    @property
-    def spare_bytes(self) -> int:
-        return max(0, self.budget - self.process_bytes)
-
-    def less(self, taken: int) -> Resources:
-        return replace(self, process_bytes=self.process_bytes + taken)
-
-    def side_by_side(self, pages: int) -> tuple[int, Resources]:
-        """How many pages one process labels at once, and the resources of each."""
-        if self.cluster:  # Its threads all take pages, whatever we would prefer.
-            slots = self.cluster.threads_per_process
-            share = share_out(self.budget, self.process_bytes + CLUSTER_BYTES, 1)[1] // slots
-            return slots, Resources(share, 1, process_bytes=0)
-        slots, share = share_out(self.budget, self.process_bytes, min(self.workers, pages))
-        return slots, Resources(share, self.workers // slots, process_bytes=0)
-
-    def locally(self) -> Resources:
-        return replace(self, cluster=None, process_bytes=self.process_bytes + CLUSTER_BYTES)
-
-    def suited_to(self, source: Source, demand: Demand, folder: Folder | None = None) -> Resources:
-        """These resources, less the cluster where its workers could not reach the pixels."""
-        if self.cluster is None:
-            return self
-        unshared = folder and not folder.is_local and self.plan(source, demand).spool
-        return self.locally() if demand.ordered or unshared or source.identity() is None else self
 
 
 class Job:
@@ -116,7 +65,7 @@ class Job:
             elif plan.spool == "disk":
                 scratch = folder
                 if not folder.is_local:  # A spool needs random access.
-                    scratch = Folder.at(stack.enter_context(TemporaryDirectory()))
+                    scratch = Folder.at(stack.enter_context(temporary_folder()))
                 source = stack.enter_context(self._spool_to_disk(source, plan, scratch, runner))
             elif plan.cache_bytes:
                 source = stack.enter_context(Cached(source, plan.cache_bytes))
@@ -139,6 +88,13 @@ class Job:
         dtype = source.header.dtype
         with self.scan(name, source, Demand(label_bytes=dtype.itemsize)) as scan:
             return scan.write(name, _only_channel, dtype)
+
+    def pyramid(self, canvas: Canvas, form: Format) -> list[Canvas]:
+        """A label image, followed by the overviews that its size and format call for."""
+        pyramid = [canvas]
+        while form.has_overviews and needs_overview(pyramid):
+            pyramid.append(self.derive(f"overview {len(pyramid)}", Reduced(pyramid[-1])))
+        return pyramid
 
     def spooled(self, name: str, source: Source) -> Source:
         """A copy on disk that tasks can read at random, while they scan another source."""

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from streamseg.engine.job import Job, Resources
+from streamseg.engine.job import Job
 from streamseg.engine.plan import TILE, Demand
+from streamseg.engine.resources import Resources
 from streamseg.engine.scan import Scan, Tile
 from streamseg.errors import InputError
 from streamseg.geometry import Box

@@ -151,6 +151,10 @@ class Method(Parameters, ABC):
         return self.fit(scan).segment(scan)
 
 
+def method_of(start: Method | Model) -> Method:
+    return start.method if isinstance(start, Model) else start
+
+
 def label_dtype(classes: int) -> np.dtype:
     """The narrowest type that leaves its largest value for pixels in no class."""
     return np.dtype(np.uint8 if classes <= 255 else np.uint16)

@@ -103,5 +103,10 @@ class Workspace:
         (self._root / self._mark).remove()
 
 
+def temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    """Scratch for a job that has no output to work beside."""
+    return tempfile.TemporaryDirectory(prefix="streamseg-")
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]

@@ -6,24 +6,24 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
-from streamseg.engine.job import Job, Resources
+from streamseg.engine.job import Job
 from streamseg.engine.journal import Entry, Totals
 from streamseg.engine.plan import Demand, collection_demand
+from streamseg.engine.resources import Resources
 from streamseg.engine.scan import Combine, Scan, Summarise
 from streamseg.errors import InputError, UsageError
 from streamseg.geometry import Box
 from streamseg.locations import Location
-from streamseg.methods.base import Method, Model, PixelRange
+from streamseg.methods.base import Method, Model, PixelRange, method_of
 from streamseg.options import Reading
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
-from streamseg.outputs.workspace import Workspace, digest
+from streamseg.outputs.workspace import Workspace, digest, temporary_folder
 from streamseg.pages import Page, is_folder_of_images, pages_of, walk
 from streamseg.pipelines.preparing import chosen_range, demand_of, flattens, lit, recorded_range
 from streamseg.sources import Header
@@ -39,7 +39,7 @@ class Collection:
         self, pages: Sequence[Page], start: Method | Model, options: Reading, resources: Resources
     ) -> None:
         self._pages, self._start, self._options = pages, start, options
-        self.method: Method = start.method if isinstance(start, Model) else start
+        self.method = method_of(start)
         self.workers = resources.cluster.threads_per_process if resources.cluster else 1
         self.ranges: set[PixelRange] = set()
         self._resources, self._pixels, self._wanted = resources, 0, 0
@@ -48,8 +48,9 @@ class Collection:
             with page.open(options.select) as source:
                 if not number:
                     self.name, self.channels = source.name, source.header.channels
-                for checker in {id(start): start, id(self.method): self.method}.values():
-                    checker.check(source)
+                if isinstance(start, Model):
+                    start.check(source)
+                self.method.check(source)
                 if source.header.channels != self.channels and self.method.needs_same_channels:
                     raise InputError(
                         f"{source.name} has {source.header.channels} channel(s), "
@@ -58,7 +59,7 @@ class Collection:
                 self._pixels += Box.of(source.header.shape).area
                 self._wanted += self.method.demand(source.header).wanted_bytes
                 demand = self._demand(source.header)
-                plan = resources.suited_to(source, demand).plan(source, demand)
+                plan = resources.plan_ahead(source, demand)
                 self.workers = max(self.workers, plan.workers)
                 identity = source.identity()
                 known = self.identity is not None and identity
@@ -124,7 +125,7 @@ def learn(
     collection = Collection(pages, start, options, resources)
     with ExitStack() as stack:
         if output is None:
-            folder = Folder.at(stack.enter_context(TemporaryDirectory(prefix="streamseg-")))
+            folder = Folder.at(stack.enter_context(temporary_folder()))
             stack.enter_context(writing(folder.path))
         else:
             settings = f"{__version__} {start!r} {options.range} {options.select} {options.flatten}"

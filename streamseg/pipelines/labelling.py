@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from streamseg.engine import machine
-from streamseg.engine.job import Job, Resources
-from streamseg.engine.levels import Range
+from streamseg.engine.job import Job
 from streamseg.engine.plan import Demand, is_better_alone
-from streamseg.errors import BudgetError, UsageError
+from streamseg.engine.resources import Resources
+from streamseg.errors import BudgetError
 from streamseg.locations import Location
-from streamseg.methods.base import Method, Model, Outcome
+from streamseg.methods.base import Method, Model
 from streamseg.options import Labelling
-from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
-from streamseg.outputs.formats import Format, format_of
+from streamseg.outputs.formats import format_of
 from streamseg.outputs.legend import Legend
-from streamseg.outputs.overviews import Reduced, needs_overview
-from streamseg.outputs.workspace import Workspace
+from streamseg.outputs.workspace import Workspace, temporary_folder
+from streamseg.pipelines.companions import Companion, Finished, companions_of, write_all
 from streamseg.pipelines.preparing import chosen_range, demand_of, lit, recorded_range
 from streamseg.pipelines.review import flags_of_colours
 from streamseg.regions import specks
@@ -41,22 +38,6 @@ class TooLarge(Exception):
     """A page should have the whole budget and all the workers, not a share."""
 
 
-class Finished(NamedTuple):
-    """A labelled image, before its scratch is removed."""
-
-    job: Job
-    source: Source
-    value_range: Range | None
-    outcome: Outcome
-
-
-class Companion(NamedTuple):
-    """A further file of a run, such as its model. It is checked before the work starts."""
-
-    destination: Destination
-    write: Callable[[Finished, Destination], None]
-
-
 @dataclass(frozen=True)
 class Pipeline:
     method: Method | Model
@@ -65,18 +46,9 @@ class Pipeline:
     review: bool = False  # whether to look for colours that a saved model has not seen
     shared: bool = False  # whether other pages run beside this one
 
-    def run(
-        self, image: Any, output: Location | None, companions: Sequence[Companion] = ()
-    ) -> Result:
+    def run(self, image: Any, output: Location | None) -> Result:
         started, options = time.perf_counter(), self.options
-        if options.save_model:
-            model_file = Destination(options.save_model, options.overwrite, [image])
-            companions = [*companions, Companion(model_file, _save_model)]
-        if options.preview:
-            picture = Destination(options.preview, options.overwrite, [image])
-            preview.check_name(picture.location)
-            companions = [*companions, Companion(picture, _save_preview)]
-        _refuse_clashes([output, *(companion.destination.location for companion in companions)])
+        companions = companions_of(options, self.method, image, output)
         with open_source(image, page=options.page, select=options.select) as source:
             self.method.check(source)
             demand = demand_of(self.options, self.method, source.header)
@@ -89,7 +61,7 @@ class Pipeline:
 
     def _refuse_at_once(self, source: Source, demand: Demand) -> None:
         try:
-            plan = self.resources.suited_to(source, demand).plan(source, demand)
+            plan = self.resources.plan_ahead(source, demand)
             if self.options.min_area > 1:
                 specks.check_budget(self.resources, source, demand.label_bytes)
         except BudgetError as error:
@@ -102,13 +74,13 @@ class Pipeline:
     ) -> Result:
         for companion in companions:
             companion.destination.check()
-        scratch = TemporaryDirectory(prefix="streamseg-")
+        scratch = temporary_folder()
         # A cluster's workers could not reach this machine's temporary folder.
         resources = self.resources.locally() if self.resources.cluster else self.resources
         with writing(scratch.name):
             job = Job(resources, Folder.at(scratch.name), DEFLATE, self.options.progress)
             finished = self._label(job, source)
-            _write_all(companions, finished)
+            write_all(companions, finished)
         canvas = finished.outcome.labels
         labels = Labels(
             partial(open_source, canvas), canvas.grid.image, canvas.header.dtype, scratch
@@ -129,14 +101,14 @@ class Pipeline:
             location = output.place.path if output.place.is_local else output.location
             reopen = partial(open_source, location, raw=True)
             labels = Labels(reopen, canvas.grid.image, canvas.header.dtype)
-            levels = pyramid(job, canvas, form)
+            levels = job.pyramid(canvas, form)
             run = _result(finished, labels, output.location, started).as_json()
             record: dict[str, Any] = {"version": __version__, "model": model.as_json(), "run": run}
             record["command"] = self.options.command
             picked = {"page": self.options.page, "select": self.options.select}
             record["reading"] = picked | {"range": finished.value_range}
             legend = Legend(model.swatches, record, source.header.metadata)
-            with workspace.publishing(partial(_write_all, companions, finished)) as draft:
+            with workspace.publishing(partial(write_all, companions, finished)) as draft:
                 form.write(levels, legend, draft)
         return _result(finished, labels, output.location, started)
 
@@ -172,14 +144,6 @@ class Pipeline:
         return identity and f"{identity} {self.settings()}"
 
 
-def pyramid(job: Job, canvas: Canvas, form: Format) -> list[Canvas]:
-    """A label image, followed by the overviews that its size and format call for."""
-    levels = [canvas]
-    while form.has_overviews and needs_overview(levels):
-        levels.append(job.derive(f"overview {len(levels)}", Reduced(levels[-1])))
-    return levels
-
-
 def _result(finished: Finished, labels: Labels, output: str | None, started: float) -> Result:
     model, canvas, flags = finished.outcome
     labels.made_by = model.method.name
@@ -198,24 +162,3 @@ def _result(finished: Finished, labels: Labels, output: str | None, started: flo
         peak_memory=machine.peak_memory(),
         flags=flags,
     )
-
-
-def _refuse_clashes(locations: Sequence[Location | None]) -> None:
-    paths = [os.path.realpath(location) for location in locations if location is not None]
-    if len(set(paths)) < len(paths):
-        raise UsageError(f"{max(paths, key=paths.count)} is named for two outputs")
-
-
-def _write_all(companions: Sequence[Companion], finished: Finished) -> None:
-    for destination, write in companions:
-        write(finished, destination)
-
-
-def _save_preview(finished: Finished, destination: Destination) -> None:
-    job, source, value_range, (model, labels, _) = finished
-    palette = Legend(model.swatches).palette(labels.header.dtype)
-    preview.write(*preview.pair(job, source, value_range, labels, palette), destination)
-
-
-def _save_model(finished: Finished, destination: Destination) -> None:
-    destination.write_text(finished.outcome.model.as_text())

@@ -4,29 +4,26 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from streamseg.documents.inks import NAMES
 from streamseg.errors import UsageError
-from streamseg.methods.base import Method, Model
-from streamseg.options import Layering
+from streamseg.methods.base import Method, Model, Outcome
 from streamseg.outputs import masks
 from streamseg.outputs.destination import Destination
-from streamseg.pipelines.labelling import Companion, Finished
 
 EACH_INK = "{ink}"
 
 
-def mask_companions(options: Layering, method: Method | Model, *files: Any) -> list[Companion]:
-    """`files` are the run's input and output, which no mask may replace."""
-    if options.mask is None:
-        return []
-    location = os.fspath(options.mask)
+def wanted_inks(
+    location: str, inks: str | Sequence[str | int], method: Method | Model
+) -> list[str]:
+    """The inks asked for, once they and the mask's name are checked. An empty list means all."""
     masks.check_suffix(location)
     if EACH_INK in os.path.dirname(location):
         raise UsageError(f"{location}: {EACH_INK} must be in the file's own name")
-    inks = options.mask_inks or ()
     wanted = [str(ink).strip() for ink in (inks.split(",") if isinstance(inks, str) else inks)]
     is_model = isinstance(method, Model)
     names = [name for name, _ in method.swatches.values()] if isinstance(method, Model) else NAMES
@@ -34,8 +31,7 @@ def mask_companions(options: Layering, method: Method | Model, *files: Any) -> l
         numbered = not is_model and ink.rstrip("0123456789 ") in names
         if not (ink.isdecimal() or numbered or any(_is_called(name, ink) for name in names)):
             raise UsageError(f"no ink is called {ink!r}: use a label, or one of {', '.join(names)}")
-    destination = Destination(location, options.overwrite, files[:1])
-    return [Companion(destination, partial(_write, wanted, files))]
+    return wanted
 
 
 def _is_called(name: str, choice: str) -> bool:
@@ -43,8 +39,15 @@ def _is_called(name: str, choice: str) -> bool:
     return choice in (name, name.rstrip("0123456789 "))
 
 
-def _write(wanted: list[str], files: Any, finished: Finished, destination: Destination) -> None:
-    model, labels, _ = finished.outcome
+def write(
+    outcome: Outcome,
+    wanted: list[str],
+    resolution: masks.Resolution,
+    destination: Destination,
+    kept: Sequence[Any],
+) -> None:
+    """`kept` are the run's input and output, which no mask may replace."""
+    model, labels, _ = outcome
     chosen = {
         label: name
         for label, (name, _) in model.swatches.items()
@@ -57,12 +60,11 @@ def _write(wanted: list[str], files: Any, finished: Finished, destination: Desti
             by_name.setdefault(re.sub(r"\W+", "-", name), []).append(label)
         named = partial(destination.location.replace, EACH_INK)
         targets = {
-            Destination(named(name), destination.overwrite, files): classes
+            Destination(named(name), destination.overwrite, kept): classes
             for name, classes in by_name.items()
         }
     for target in targets:
         target.check()
     for target, classes in targets.items():
         with target.publishing() as draft:
-            resolution = finished.source.header.metadata.resolution
             masks.write(labels, classes, resolution, target.location, draft.path)

@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from streamseg.engine import machine
-from streamseg.engine.job import Job, Resources
+from streamseg.engine.job import Job
+from streamseg.engine.resources import Resources
 from streamseg.engine.together import check_together, needs_scratch, scan_together
 from streamseg.errors import UsageError
 from streamseg.locations import Location, is_url
@@ -27,8 +27,7 @@ from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
 from streamseg.outputs.formats import format_of
 from streamseg.outputs.legend import Legend
-from streamseg.outputs.workspace import Workspace
-from streamseg.pipelines.labelling import pyramid
+from streamseg.outputs.workspace import Workspace, temporary_folder
 from streamseg.regions import census
 from streamseg.regions.means import Means
 from streamseg.regions.table import Regions, csv_header, csv_rows
@@ -42,7 +41,7 @@ def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
     started = time.perf_counter()
     if table is not None and (is_url(str(table)) or not str(table).lower().endswith(".csv")):
         raise UsageError(f"{table}: the table must be a local file whose name ends in .csv")
-    scratch = None if table else TemporaryDirectory(prefix="streamseg-")
+    scratch = None if table else temporary_folder()
     location = f"{scratch.name}/rows" if scratch else str(table)
     with ExitStack() as stack:
         sources: list[Source] = [stack.enter_context(_opened(labels, options.page, options.select))]
@@ -90,7 +89,7 @@ def _write_ids(job: Job, drawn: list[tuple[Canvas, Destination]], labels: Source
     record = {"version": __version__, "run": {"method": "regions", "input": labels.name}}
     for canvas, destination in drawn:
         form = format_of(destination.location)
-        levels = pyramid(job, canvas, form)
+        levels = job.pyramid(canvas, form)
         with destination.publishing() as draft:
             form.write(levels, Legend({}, record, labels.header.metadata), draft)
 
@@ -111,7 +110,7 @@ def evaluate(labels: Any, truths: Any, options: Evaluating) -> Scores:
         check_together(resources, sources, demand)
         if resources.cluster and needs_scratch(resources, sources, demand):
             resources = resources.locally()  # Workers could not reach our temporary folder.
-        scratch = stack.enter_context(TemporaryDirectory(prefix="streamseg-"))
+        scratch = stack.enter_context(temporary_folder())
         with writing(scratch):
             job = Job(resources, Folder.at(scratch), DEFLATE, options.progress)
             return score(job, sources[0], sources[1:], options.ink, options.truth_ink)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from streamseg.engine.job import Resources
 from streamseg.engine.levels import Range, stated_range
 from streamseg.engine.plan import KERNELS_BYTES, Demand
+from streamseg.engine.resources import Resources
 from streamseg.engine.scan import Scan
-from streamseg.methods.base import Method, Model, PixelRange
+from streamseg.methods.base import Method, Model, PixelRange, method_of
 from streamseg.options import Reading
 from streamseg.sources import Header
 
 
 def less_kernels(resources: Resources, options: Reading, method: Method | Model) -> Resources:
     """What is left if this is the first run, and compiles more kernels than the plainest job."""
-    learner = method.method if isinstance(method, Model) else method
     cleans = getattr(options, "min_area", 1) > 1
     return resources.less(
-        KERNELS_BYTES * (learner.kernel_sets + flattens(options, method) + cleans)
+        KERNELS_BYTES * (method_of(method).kernel_sets + flattens(options, method) + cleans)
     )
 
 
@@ -40,7 +39,7 @@ def demand_of(
     options: Reading, method: Method | Model, header: Header, learning: bool = False
 ) -> Demand:
     """What labelling needs, or with `learning` what a fit needs, flattening included."""
-    demand = (method.method if learning and isinstance(method, Model) else method).demand(header)
+    demand = (method_of(method) if learning else method).demand(header)
     if not flattens(options, method):
         return demand
     from streamseg.documents import flattened

@@ -14,8 +14,9 @@ from functools import partial
 
 import numpy as np
 
-from streamseg.engine.job import Job, Resources
+from streamseg.engine.job import Job
 from streamseg.engine.plan import TILE, Demand
+from streamseg.engine.resources import Resources
 from streamseg.engine.scan import Scan, Tile
 from streamseg.geometry import Shape
 from streamseg.outputs.canvas import Canvas

@@ -40,7 +40,7 @@ def describe_folder(job: Job, root: Any, results: str, options: Reporting) -> di
     if not manifests(results):
         raise InputError(f"{results}: no manifest here, so it is not the result of a folder")
     resources = job.resources.less(LISTED_BYTES * sum(map(_count_lines, manifests(results))))
-    resources.side_by_side(0)  # Refuses a budget that no page fits.
+    resources.check_fits_a_page()
     job = Job(resources, job.folder, job.codec, job.progress)
     totals, listing = Totals(options.thumbnails), job.folder / "rows"
     os.makedirs(job.folder.path, exist_ok=True)

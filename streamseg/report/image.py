@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from streamseg.engine.job import Job, Resources
+from streamseg.engine.job import Job
 from streamseg.engine.plan import MB, Demand
+from streamseg.engine.resources import Resources
 from streamseg.engine.scan import Scan, Tile
 from streamseg.errors import BudgetError, UsageError
 from streamseg.geometry import Box, round_up
@@ -105,7 +106,7 @@ def _fitting(
     )
     try:
         for source, demand in [(image, for_image), *((level, for_labels) for level in levels)]:
-            resources.suited_to(source, demand).plan(source, demand)
+            resources.plan_ahead(source, demand)
     except BudgetError:
         if side == SIDE_WHEN_TIGHT:
             raise
