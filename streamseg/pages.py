@@ -14,7 +14,7 @@ from streamseg.sources import Source, count_pages, is_image, open_source
 OUTPUT_MARK = ".streamseg"  # in every folder of results, so that none is taken for scans
 
 
-class Page(NamedTuple):
+class InputPage(NamedTuple):
     image: Any  # a path, a URL or an array
     number: int | None = None  # from 1, where a file has several
 
@@ -26,11 +26,13 @@ def is_folder_of_images(image: Any) -> bool:
     return is_path(image) and os.path.isdir(image) and not is_image(image)
 
 
-def pages_of(image: Any, page: int | None, select: str | None) -> list[Page]:
+def pages_of(image: Any, page: int | None, select: str | None) -> list[InputPage]:
     """Every page, unless the user has picked one."""
     count = count_pages(image) if is_path(image) and not (page or select) else 1
     return (
-        [Page(image, number + 1) for number in range(count)] if count > 1 else [Page(image, page)]
+        [InputPage(image, number + 1) for number in range(count)]
+        if count > 1
+        else [InputPage(image, page)]
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
@@ -12,3 +14,8 @@ def printable(text: object) -> str:
 
 def megabytes(size: int | None) -> str:
     return "unknown" if size is None else f"{size / 1e6:.0f} MB"
+
+
+def dimensions(shape: Sequence[int]) -> str:
+    """Rows and columns, which people give as width × height."""
+    return f"{shape[1]} × {shape[0]}"

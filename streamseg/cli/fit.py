@@ -9,8 +9,9 @@ import click
 from streamseg import api
 from streamseg.catalogue import METHODS
 from streamseg.cli.flags import given, method_options, options_of, take_method
-from streamseg.cli.terminal import print_classes, print_json, printable, progress_display
+from streamseg.cli.terminal import print_classes, print_json, progress_display
 from streamseg.options import Reading
+from streamseg.text import printable
 
 ALL = tuple(METHODS.values())
 

@@ -9,8 +9,9 @@ import click
 from streamseg import api
 from streamseg.catalogue import METHODS
 from streamseg.cli.flags import given, method_options, options_of, take_method
-from streamseg.cli.terminal import megabytes, print_fields, print_json
+from streamseg.cli.terminal import print_fields, print_json
 from streamseg.options import Reading
+from streamseg.text import dimensions, megabytes
 
 ALL = tuple(METHODS.values())
 
@@ -38,10 +39,10 @@ def _described(facts: dict[str, Any]) -> dict[str, object]:
         "Pages": facts["pages"],
         "Size": f"{facts['width']} × {facts['height']} pixels ({pixels / 1e6:.1f} Mpx)",
         "Channels": f"{facts['channels']} of {facts['dtype']}",
-        "Chunks": "{1} × {0}".format(*facts["chunks"]),
+        "Chunks": dimensions(facts["chunks"]),
         "Resolution": "{:g} × {:g} dpi".format(*dots) if dots else "not stated",
         "Georeferenced": "yes" if facts["georeferenced"] else "no",
-        "Tiles": "{1} × {0}, with a halo of {2}".format(*plan["tile"], plan["halo"]),
+        "Tiles": f"{dimensions(plan['tile'])}, with a halo of {plan['halo']}",
         "Workers": plan["workers"],
         "Memory": f"at most {megabytes(plan['projected_bytes'])} of {megabytes(facts['budget'])}",
     }

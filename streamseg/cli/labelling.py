@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from streamseg.cli.flags import given, typed_command
-from streamseg.cli.terminal import complain, print_json, print_result, printable, progress_display
+from streamseg.cli.terminal import complain, print_json, print_result, progress_display
 from streamseg.pages import is_folder_of_images
+from streamseg.text import printable
 
 
 def run_and_print(

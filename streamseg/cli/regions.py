@@ -8,8 +8,9 @@ import click
 
 from streamseg import api
 from streamseg.cli.flags import given, options_of
-from streamseg.cli.terminal import megabytes, print_json, printable, progress_display
+from streamseg.cli.terminal import print_json, progress_display
 from streamseg.options import Measuring
+from streamseg.text import megabytes, printable
 
 
 @click.command()

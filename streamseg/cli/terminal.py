@@ -13,8 +13,9 @@ import click
 
 from streamseg import notices
 from streamseg.engine.scan import Progress
+from streamseg.outputs.legend import rgb_of
 from streamseg.result import Result
-from streamseg.text import megabytes, printable
+from streamseg.text import dimensions, megabytes, printable
 
 LOG_INTERVAL = 10  # seconds between lines of progress, where there is no terminal to draw on
 
@@ -35,8 +36,7 @@ def print_fields(fields: dict[str, object]) -> None:
 
 def print_classes(classes: Iterable[tuple[int, str, str, float | None]]) -> None:
     for label, name, colour, share in classes:
-        red, green, blue = bytes.fromhex(colour[1:])
-        swatch = click.style("  ", bg=(red, green, blue))
+        swatch = click.style("  ", bg=rgb_of(colour))
         percent = "" if share is None else f" {share:8.2%}"
         click.echo(f"{label:5} {swatch} {colour}{percent}  {printable(name)}")
 
@@ -45,10 +45,9 @@ def print_result(result: Result, quiet: bool, as_json: bool) -> None:
     if as_json:
         print_json(result.as_json())
     elif not quiet:
-        height, width = result.labels.shape
         click.echo(
-            f"{printable(result.output)}: {width} × {height} pixels in {result.seconds:.1f} s, "
-            f"peak memory {megabytes(result.peak_memory)}"
+            f"{printable(result.output)}: {dimensions(result.labels.shape)} pixels "
+            f"in {result.seconds:.1f} s, peak memory {megabytes(result.peak_memory)}"
         )
         print_classes((c.label, c.name, c.colour, c.share) for c in result.classes)
         if result.flags:

@@ -129,7 +129,7 @@ def _copy(source: Source, spool: MemorySpool | DiskSpool, workers: int, progress
     def count(box: Box) -> None:
         nonlocal done
         done += box.area
-        progress("decoding", done, Box.of(header.shape).area)
+        progress("decoding", done, header.area)
 
     def copy_chunk(box: Box) -> Box:
         spool.write(box, source.read(box))

@@ -14,6 +14,10 @@ INTERVAL = 0.25  # seconds between checkpoints, at the least
 PATIENCE = 50  # and this many times what the last one took
 
 
+def added(first: Totals, second: Totals) -> Totals:
+    return tuple(map(np.add, first, second))
+
+
 class Entry(NamedTuple):
     route: str  # how the work was cut up; `done` means nothing on another route
     done: int

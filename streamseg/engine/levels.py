@@ -92,7 +92,7 @@ class Levelled(Source):
             from streamseg.engine.level_kernel import rescale
 
             black, white = self._range
-            values = pixels.astype(np.float32) if pixels.dtype == np.float16 else pixels.ravel()
+            values = pixels.astype(np.float32) if pixels.dtype == np.float16 else pixels
             pixels = np.empty(pixels.shape, np.uint16)
             rescale(frozen(values.ravel()), float(black), 65535 / (white - black), pixels.ravel())
         return Patch(frozen(pixels), None if valid is None else frozen(valid))

@@ -60,7 +60,7 @@ class DiskSpool(Source):
         return DiskSpool, (self.name, self.header, self._path)
 
     def reserve(self) -> None:
-        self._file.truncate(Box.of(self.header.shape).area * self._record.itemsize)
+        self._file.truncate(self.header.area * self._record.itemsize)
 
     def write(self, box: Box, patch: Patch) -> None:
         for rows in self._rows_of_stripes(box):

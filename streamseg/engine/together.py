@@ -11,8 +11,8 @@ from streamseg.engine.plan import TILE, Demand
 from streamseg.engine.resources import Resources
 from streamseg.engine.scan import Scan, Tile
 from streamseg.errors import InputError
-from streamseg.geometry import Box
 from streamseg.sources import Header, Patch, Source
+from streamseg.text import dimensions
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,10 @@ def check_together(resources: Resources, sources: Sequence[Source], demand: Dema
     first = sources[0]
     for other in sources:
         if other.header.shape != first.header.shape:
-            sizes = ["{1} × {0}".format(*source.header.shape) for source in (other, first)]
-            raise InputError(f"{other.name} has {sizes[0]} pixels, but {first.name} has {sizes[1]}")
+            raise InputError(
+                f"{other.name} has {dimensions(other.header.shape)} pixels, "
+                f"but {first.name} has {dimensions(first.header.shape)}"
+            )
     lead = _lead(sources)
     resources.plan(sources[lead], _with_others(demand, sources, lead))
 
@@ -69,10 +71,9 @@ def _lead(sources: Sequence[Source]) -> int:
 
 def _with_others(demand: Demand, sources: Sequence[Source], lead: int) -> Demand:
     others = [source.header for number, source in enumerate(sources) if number != lead]
-    reading = [h.decode_bytes + 2 * Box.of(h.chunks).area * h.pixel_bytes for h in others]
     return demand + Demand(
         label_bytes=0,
         pixel_bytes=4 * max((header.pixel_bytes for header in others), default=0),
-        worker_bytes=max(reading, default=0),
+        worker_bytes=max((header.reading_bytes for header in others), default=0),
         shared_bytes=sum(header.resident_bytes for header in others),
     )

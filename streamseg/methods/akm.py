@@ -57,14 +57,11 @@ class AKM(CentreMethod):
         return moved.merged(*_pairs(moved.centres, gap)).sorted()
 
 
-def merge_close(centres: np.ndarray, gap: float) -> np.ndarray:
-    """In order, each centre not yet merged joins the next such within `gap`, at their average."""
-    firsts, partners = _pairs(centres, gap)
-    return (centres[firsts] + centres[partners]) / 2
-
-
 def _pairs(centres: np.ndarray, gap: float) -> np.ndarray:
-    """The first of each pair, and its partner, which is itself where none is close."""
+    """The firsts and their partners. In order, each free centre takes the next within `gap`.
+
+    Where none is that close, a centre is its own partner.
+    """
     free, pairs = np.ones(len(centres), bool), []
     for number, centre in enumerate(centres):
         if free[number]:

@@ -26,11 +26,11 @@ MODEL_VERSION = 1
 Level = Annotated[float, msgspec.Meta(ge=0, le=255)]
 
 
-class Stored(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ModelPart(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A part of a model file. Its annotations are checked when the file is read."""
 
 
-class Class(Stored, frozen=True, kw_only=True):
+class Class(ModelPart, frozen=True, kw_only=True):
     """Classes with one label are merged, under the name and colour of the first."""
 
     label: Annotated[int, msgspec.Meta(ge=0, le=65534)]
@@ -38,7 +38,7 @@ class Class(Stored, frozen=True, kw_only=True):
     colour: Annotated[str, msgspec.Meta(pattern=r"^#[0-9a-fA-F]{6}$")]
 
 
-class PixelRange(Stored, frozen=True, kw_only=True):
+class PixelRange(ModelPart, frozen=True, kw_only=True):
     """The stored values that became levels 0 and 255. It holds for images of this type."""
 
     dtype: str
@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
     flags: tuple[str, ...] = ()  # what a person may want to look at, such as "negative"
 
 
-class Model(Stored, frozen=True, kw_only=True):
+class Model(ModelPart, frozen=True, kw_only=True):
     """What a method learned. It is immutable."""
 
     method: Any  # the `Method`, with its parameters

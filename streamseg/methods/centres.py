@@ -12,7 +12,7 @@ import numpy as np
 from streamseg.engine.levels import frozen
 from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Tile
-from streamseg.methods.base import Class, Level, Model, Stored
+from streamseg.methods.base import Class, Level, Model, ModelPart
 from streamseg.methods.by_colour import ByColour, labelling_demand
 from streamseg.sources import Header
 
@@ -23,7 +23,7 @@ class Centre(Class, frozen=True, kw_only=True):
     mass: Annotated[float, msgspec.Meta(gt=0, le=1e18)] = 1.0
 
 
-class Iteration(Stored, frozen=True, kw_only=True):
+class Iteration(ModelPart, frozen=True, kw_only=True):
     """One step over every pixel."""
 
     clusters: int

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.engine.journal import Totals
+from streamseg.engine.journal import Totals, added
 from streamseg.engine.levels import frozen
 from streamseg.engine.plan import Demand
 from streamseg.engine.runners import Threads
@@ -27,10 +27,6 @@ ONE_EACH = frozen(np.zeros(0, np.int64))
 SLICE = 1 << 17
 
 
-def _add(first: Totals, second: Totals) -> Totals:
-    return tuple(map(np.add, first, second))
-
-
 class Colours:
     """Distinct colours in memory, with the pixels of each."""
 
@@ -38,7 +34,7 @@ class Colours:
         self.values, self.counts, self._workers = in_steps(values), frozen(counts), workers
         self.pixels = int(counts.sum())
 
-    def sum(self, stage: str, measure: Measure, combine: Combine = _add) -> Totals:
+    def sum(self, stage: str, measure: Measure, combine: Combine = added) -> Totals:
         parts: list[Totals] = []
         slices = [slice(start, start + SLICE) for start in range(0, len(self.values), SLICE)]
         tasks = (partial(measure, self.values[rows], self.counts[rows]) for rows in slices)
@@ -53,7 +49,7 @@ class Pixels:
         self._images, self.pixels = images, pixels
         self._passes: Counter[str] = Counter()
 
-    def sum(self, stage: str, measure: Measure, combine: Combine = _add) -> Totals:
+    def sum(self, stage: str, measure: Measure, combine: Combine = added) -> Totals:
         self._passes[stage] += 1
         name = f"{stage} {self._passes[stage]}"
         return self._images.reduce(name, partial(_measure_tiles, measure, combine), combine)

@@ -13,7 +13,7 @@ from streamseg.engine.journal import Totals
 from streamseg.engine.levels import frozen, steps_per_level
 from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Tile
-from streamseg.geometry import Box, ceil_div
+from streamseg.geometry import ceil_div
 from streamseg.sources import Header
 
 MOST_PIXELS = 1 << 18
@@ -26,7 +26,7 @@ def in_steps(values: np.ndarray) -> np.ndarray:
 
 
 def sampling_demand(header: Header) -> Demand:
-    size, area = _size(header.channels), Box.of(header.shape).area
+    size, area = _size(header.channels), header.area
     row_bytes = 8 + 2 * header.channels
     return Demand(
         pixel_bytes=ceil_div(4 * row_bytes, max(1, area // size)),

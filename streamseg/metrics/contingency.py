@@ -32,7 +32,7 @@ class Table(NamedTuple):
 def demand(sources: Sequence[Source]) -> Demand:
     """Pairs take what memory is left: between two maps of ids there may be millions."""
     is_wide = any(source.header.dtype.itemsize > 1 for source in sources)
-    pixels = sources[0].header.shape[0] * sources[0].header.shape[1]
+    pixels = sources[0].header.area
     return Demand(
         pixel_bytes=64 + is_wide * 72 * (len(sources) - 1),
         label_bytes=0,

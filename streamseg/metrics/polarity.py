@@ -33,9 +33,8 @@ def ink_of_labels(labels: LabelSource, table: Table, true_ink: np.ndarray) -> np
         return _best_clusters(table, true_ink)
     if len(values) <= 2 and (dark := _dark_on_light(labels, values)) is not None:
         return dark
-    if (
-        len(values) == 2 and labels.encoding.bits == 1
-    ):  # Of bool, which Pillow makes True for white.
+    # An array of bool may be a mask of ink, or Pillow's picture with True for white.
+    if len(values) == 2 and labels.encoding.bits == 1:
         return _rarer(values, table.labels, table.counts)
     if labels.is_colour:
         return values[labels.lightness(values) < LIGHT]

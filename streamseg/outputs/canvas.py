@@ -26,7 +26,7 @@ from streamseg.sources.base import Header, Patch, Source, assemble
 PACK_BYTES = 2_000_000  # A pack is closed once it is larger.
 
 
-class Record(NamedTuple):
+class PackedTile(NamedTuple):
     number: int  # of the tile
     start: int
     stop: int
@@ -37,7 +37,7 @@ class Record(NamedTuple):
 
 class Pack(NamedTuple):
     name: str
-    records: list[Record]
+    records: list[PackedTile]
 
 
 @dataclass(frozen=True)
@@ -52,20 +52,22 @@ class Packer:
     def pack(self, blocks: Iterable[tuple[Box, np.ndarray]]) -> list[Pack]:
         """Store blocks of labels, each made of whole tiles."""
         packs, content = [], bytearray()
-        records: list[Record] = []
+        records: list[PackedTile] = []
         for block_box, block in blocks:
             for number in self.grid.covering(block_box):
                 labels = block[self.grid.box(number).within(block_box)]
                 labels = np.ascontiguousarray(labels, self.dtype)
                 encoded, start = self.codec.encode(self._padded(labels)), len(content)
                 content += encoded
-                records.append(Record(number, start, len(content), crc32(encoded), *_tally(labels)))
+                records.append(
+                    PackedTile(number, start, len(content), crc32(encoded), *_tally(labels))
+                )
                 if len(content) > PACK_BYTES:
                     packs.append(self._write(content, records))
                     content, records = bytearray(), []
         return [*packs, self._write(content, records)] if records else packs
 
-    def _write(self, content: bytearray, records: list[Record]) -> Pack:
+    def _write(self, content: bytearray, records: list[PackedTile]) -> Pack:
         name, index = uuid.uuid4().hex, sealed(records)
         content += index + len(index).to_bytes(4)
         self.folder.write(name, content)
@@ -124,6 +126,11 @@ class Canvas(Source):
     def holds(self, box: Box) -> bool:
         return bool(self._index[self.grid.covering(box), 2].all())
 
+    def band_rows(self, most_pixels: int) -> int:
+        """A power of two no higher than a stored tile, so that bands do not straddle them."""
+        rows = max(most_pixels // self.grid.image[1], 1)
+        return min(1 << rows.bit_length() - 1, self.grid.cell[0])
+
     @property
     def encoded_bytes(self) -> int:
         return int((self._index[:, 2] - self._index[:, 1]).sum(dtype=np.int64))
@@ -149,7 +156,7 @@ class Canvas(Source):
         return box, Patch(tile.reshape(*self.grid.cell, 1)[Box.of(box.shape).slices])
 
 
-def _intact_records(content: bytes) -> list[Record]:
+def _intact_records(content: bytes) -> list[PackedTile]:
     index = unsealed(content[-4 - int.from_bytes(content[-4:]) : -4]) or []
-    records = (Record(*fields) for fields in index)
+    records = (PackedTile(*fields) for fields in index)
     return [r for r in records if crc32(content[r.start : r.stop]) == r.checksum]

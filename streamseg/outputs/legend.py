@@ -15,13 +15,19 @@ def nodata_label(dtype: Any) -> int:
     return int(np.iinfo(dtype).max)
 
 
+def rgb_of(colour: str) -> tuple[int, int, int]:
+    """From #rrggbb."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red, green, blue
+
+
 class Swatch(NamedTuple):
     name: str
     colour: str  # as #rrggbb
 
     @property
     def rgb(self) -> tuple[int, ...]:
-        return tuple(bytes.fromhex(self.colour[1:]))
+        return rgb_of(self.colour)
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,7 @@ def write(
     labels: Canvas, classes: Collection[int], resolution: Resolution, name: str, path: str
 ) -> None:
     """Write to `path` in the format that the suffix of `name` asks for."""
-    shape = labels.grid.image
-    # A power of two no higher than a stored tile, so that strips do not straddle them.
-    rows = min(1 << max(STRIP_PIXELS // shape[1], 1).bit_length() - 1, labels.grid.cell[0])
+    shape, rows = labels.grid.image, labels.band_rows(STRIP_PIXELS)
     strips = _strips(labels, classes, rows)
     if _suffix(name) == ".png":
         png.write_rows(path, shape, 1, map(np.invert, strips), resolution)

@@ -21,8 +21,7 @@ class Reduced(Source):
         header = source.header
         shape = ceil_div(header.shape[0], step), ceil_div(header.shape[1], step)
         chunks = ceil_div(header.chunks[0], step), ceil_div(header.chunks[1], step)
-        reading = header.decode_bytes + 2 * Box.of(header.chunks).area * header.pixel_bytes
-        self.header = replace(header, shape=shape, chunks=chunks, decode_bytes=reading)
+        self.header = replace(header, shape=shape, chunks=chunks, decode_bytes=header.reading_bytes)
 
     def identity(self) -> str | None:
         return self._source.identity()

@@ -30,9 +30,7 @@ def write(levels: Sequence[Canvas], legend: Legend, target: Folder) -> None:
     if legend.classes and labels.counts[nodata_label(dtype)]:
         chunks[b"tRNS"] = b"\xff" * 255 + b"\0" if indexed else nodata_label(dtype).to_bytes(2)
     chunks[b"tEXt"] = b"Description\0" + json.dumps({"streamseg": legend.record}).encode()
-    # A power of two no higher than a stored tile, so that bands do not straddle them.
-    rows = 1 << max(BAND_BYTES // (width * dtype.itemsize), 1).bit_length() - 1
-    boxes = Grid(labels.grid.image, (min(rows, labels.grid.cell[0]), width)).boxes()
+    boxes = Grid(labels.grid.image, (labels.band_rows(BAND_BYTES // dtype.itemsize), width)).boxes()
     stored = dtype.newbyteorder(">")
     bands = (labels.read(box).pixels[..., 0].astype(stored, copy=False) for box in boxes)
     resolution = legend.metadata.resolution

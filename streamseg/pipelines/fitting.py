@@ -16,7 +16,6 @@ from streamseg.engine.plan import Demand, collection_demand
 from streamseg.engine.resources import Resources
 from streamseg.engine.scan import Combine, Scan, Summarise
 from streamseg.errors import InputError, UsageError
-from streamseg.geometry import Box
 from streamseg.locations import Location
 from streamseg.methods.base import Method, Model, PixelRange, method_of
 from streamseg.options import Reading
@@ -24,7 +23,7 @@ from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination, writing
 from streamseg.outputs.folder import Folder
 from streamseg.outputs.workspace import Workspace, digest, temporary_folder
-from streamseg.pages import Page, is_folder_of_images, pages_of, walk
+from streamseg.pages import InputPage, is_folder_of_images, pages_of, walk
 from streamseg.pipelines.preparing import chosen_range, demand_of, flattens, lit, recorded_range
 from streamseg.sources import Header
 from streamseg.version import __version__
@@ -36,7 +35,11 @@ class Collection:
     job: Job
 
     def __init__(
-        self, pages: Sequence[Page], start: Method | Model, options: Reading, resources: Resources
+        self,
+        pages: Sequence[InputPage],
+        start: Method | Model,
+        options: Reading,
+        resources: Resources,
     ) -> None:
         self._pages, self._start, self._options = pages, start, options
         self.method = method_of(start)
@@ -56,7 +59,7 @@ class Collection:
                         f"{source.name} has {source.header.channels} channel(s), "
                         f"but {self.name} has {self.channels}"
                     )
-                self._pixels += Box.of(source.header.shape).area
+                self._pixels += source.header.area
                 self._wanted += self.method.demand(source.header).wanted_bytes
                 demand = self._demand(source.header)
                 plan = resources.plan_ahead(source, demand)

@@ -8,13 +8,15 @@ from functools import partial
 import numpy as np
 
 from streamseg.documents.layers import LayersModel
-from streamseg.engine.journal import Totals
+from streamseg.engine.journal import Totals, added
 from streamseg.engine.levels import frozen, steps_per_level
 from streamseg.engine.scan import Scan, Tile
 from streamseg.methods.base import Model
+from streamseg.outputs.legend import rgb_of
 from streamseg.result import Result
 
 BLANK = 0.0002  # the most of a blank page that is not paper
+DARK = 110  # the mean level under which a cluster counts as ink
 STRIDE = 6  # between the pixels whose colours are looked at
 UNSEEN_DISTANCE = 32  # levels, RMS
 UNSEEN_SHARE = 0.0003
@@ -27,7 +29,7 @@ def flags_of_shares(result: Result) -> list[str]:
         ink = marks = sum(entry.pixels for entry in result.classes if entry.label)
     else:  # The largest cluster stands for the paper, and dark ones for ink.
         marks = pixels - max(entry.pixels for entry in result.classes)
-        ink = sum(c.pixels for c in result.classes if sum(bytes.fromhex(c.colour[1:])) < 3 * 110)
+        ink = sum(c.pixels for c in result.classes if sum(rgb_of(c.colour)) < 3 * DARK)
     found = {"blank": marks <= BLANK * pixels, "mostly ink": ink > pixels / 2}
     return [flag for flag, holds in found.items() if holds]
 
@@ -42,7 +44,7 @@ def flags_of_colours(model: Model, scan: Scan) -> tuple[str, ...]:
         first, second = (known[ends] for ends in np.triu_indices(len(known)))
         blends = (shares * first + (1 - shares) * second).reshape(-1, known.shape[1])
         known = np.concatenate([np.unique(blends, axis=0), known])
-    ((strangers, seen),) = scan.reduce("reviewing", partial(_strangers, known), _add)
+    ((strangers, seen),) = scan.reduce("reviewing", partial(_strangers, known), added)
     return ("unseen colour",) if strangers > max(2, UNSEEN_SHARE * seen) else ()
 
 
@@ -60,7 +62,3 @@ def _strangers(known: np.ndarray, tiles: Iterable[Tile]) -> Totals:
         keep_apart(frozen(levels), known.copy(), len(known), float(UNSEEN_DISTANCE), far)
         counts += [int(far.sum()), len(far)]
     return (counts,)
-
-
-def _add(first: Totals, second: Totals) -> Totals:
-    return (first[0] + second[0],)

@@ -32,7 +32,7 @@ from streamseg.regions.columns import (
 )
 from streamseg.regions.means import Means
 from streamseg.regions.parts import Parts
-from streamseg.regions.sweep import Band, Found, Survey, Sweep, look_up
+from streamseg.regions.sweep import Band, Found, Surveyor, Sweep, look_up
 from streamseg.sources import Patch
 
 Encode = Callable[[np.ndarray], np.ndarray]
@@ -76,9 +76,9 @@ class Census:
     def take(cls, scan: Scan, sources: Together, connectivity: int, means: Means | None) -> Census:
         """`sources` are the labels and, with `means`, the image."""
         rules = (*RULES, *[SUM] * (means.columns if means else 0), KEEP)
-        survey = Survey(partial(_measured, sources, connectivity, means), rules, connectivity)
+        surveyor = Surveyor(partial(_measured, sources, connectivity, means), rules, connectivity)
         labels = scan.over(sources.sources[0] or scan.source)
-        return cls(labels, connectivity, means, Sweep.run(scan, "measuring", survey))
+        return cls(labels, connectivity, means, Sweep.run(scan, "measuring", surveyor))
 
     def tabulate(self, encode: Encode, take: Callable[[Any], Any]) -> int:
         """Encode blocks of records on the workers, take them in order, and count the regions."""

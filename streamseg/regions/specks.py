@@ -24,7 +24,7 @@ from streamseg.outputs.legend import nodata_label
 from streamseg.regions import sweep
 from streamseg.regions.columns import ALONG, AREA, CLASS, FIRST, KEEP, MOST, RULES
 from streamseg.regions.parts import Parts
-from streamseg.regions.sweep import Found, Survey, Sweep, look_up
+from streamseg.regions.sweep import Found, Surveyor, Sweep, look_up
 from streamseg.sources import Patch, Source, open_source
 
 CONNECTIVITY = 8
@@ -61,11 +61,11 @@ def absorb_specks(job: Job, labels: Canvas, min_area: int) -> Canvas:
 
 
 def _absorb_once(scan: Scan, min_area: int) -> tuple[Canvas, bool]:
-    sizes = Sweep.run(scan, "finding specks", Survey(_sizes, RULES[: AREA + 1], CONNECTIVITY))
+    sizes = Sweep.run(scan, "finding specks", Surveyor(_sizes, RULES[: AREA + 1], CONNECTIVITY))
     for band in sizes.bands():
         sizes.answer(band.number, band.by_tile(_ranks(band.rows, min_area)))
-    survey = Survey(partial(_votes, sizes, min_area), VOTE_RULES, CONNECTIVITY, _vote_across)
-    votes = Sweep.run(scan, "finding surroundings", survey)
+    surveyor = Surveyor(partial(_votes, sizes, min_area), VOTE_RULES, CONNECTIVITY, _vote_across)
+    votes = Sweep.run(scan, "finding surroundings", surveyor)
     stuck = _settle(votes)
     absorbed = partial(_absorbed, votes, min_area)
     return scan.write("absorbing specks", absorbed, scan.header.dtype), stuck

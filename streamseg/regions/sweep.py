@@ -35,7 +35,7 @@ class Found(NamedTuple):
     inner: np.ndarray | None = None  # rows for the worker to store
 
 
-class Survey(NamedTuple):
+class Surveyor(NamedTuple):
     measure: Callable[[Tile], Found]
     rules: Sequence[int]  # for each column of `Found.pieces`
     connectivity: int
@@ -83,11 +83,11 @@ class Sweep:
     columns: int
 
     @classmethod
-    def run(cls, scan: Scan, name: str, survey: Survey) -> Sweep:
+    def run(cls, scan: Scan, name: str, surveyor: Surveyor) -> Sweep:
         """Survey every tile. A resumed run goes on from the last whole band."""
         folder = scan.folder / "{}-{}x{}".format(name, *scan.plan.tile)
-        sweep = cls(folder, scan.grid, len(survey.rules))
-        sweep._go_down(scan, name, survey)
+        sweep = cls(folder, scan.grid, len(surveyor.rules))
+        sweep._go_down(scan, name, surveyor)
         sweep._go_up()
         return sweep
 
@@ -118,7 +118,7 @@ class Sweep:
         start, stop = self.read(name, 1, (column, column + 2)).ravel()
         return self.read(name, 1, (start, stop)).ravel() if stop > start else np.empty(0, np.int64)
 
-    def _go_down(self, scan: Scan, stage: str, survey: Survey) -> None:
+    def _go_down(self, scan: Scan, stage: str, surveyor: Surveyor) -> None:
         grid = self.grid
         number = sum(1 for _ in itertools.takewhile(self._is_intact, range(grid.rows)))
         carried = np.empty((0, self.columns), np.int64)
@@ -136,7 +136,7 @@ class Sweep:
                 waiting.append(found)
                 checksums.extend(files)
                 if len(waiting) == grid.columns:
-                    rows, stored = _joined(carried, above, waiting, survey)
+                    rows, stored = _joined(carried, above, waiting, surveyor)
                     files = [*checksums, self.write(f"rows-{number}", rows)]
                     self.folder.save(f"band-{number}", tuple(stored._replace(checksums=files)))
                     number, carried, above = number + 1, rows[stored.carried], stored.bottom
@@ -145,14 +145,14 @@ class Sweep:
 
         boxes = map(grid.box, range(number * grid.columns, grid.size))
         skipped = min(number * grid.cell[0], grid.image[0]) * grid.image[1]
-        task, run = partial(self._survey, survey), min(scan.plan.run, LONGEST_RUN)
+        task, run = partial(self._survey, surveyor), min(scan.plan.run, LONGEST_RUN)
         scan.map(stage, task, take, boxes=boxes, skipped=skipped, run=run)
 
     def _survey(
-        self, survey: Survey, tiles: Iterable[Tile]
+        self, surveyor: Surveyor, tiles: Iterable[Tile]
     ) -> list[tuple[Found, list[tuple[str, int]]]]:
         def surveyed(tile: Tile) -> tuple[Found, list[tuple[str, int]]]:
-            found = survey.measure(tile)
+            found = surveyor.measure(tile)
             if found.inner is None or not len(found.inner):
                 return found._replace(inner=None), []
             name = f"inner-{self.grid.covering(tile.box)[0]}"
@@ -199,7 +199,7 @@ def look_up(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _joined(
-    carried: np.ndarray, above: np.ndarray, tiles: Sequence[Found], survey: Survey
+    carried: np.ndarray, above: np.ndarray, tiles: Sequence[Found], surveyor: Surveyor
 ) -> tuple[np.ndarray, _Stored]:
     from streamseg.regions import kernel
 
@@ -210,11 +210,11 @@ def _joined(
     left, right = _shifted(np.stack([tile.down for tile in tiles], axis=1), starts[:-1, None])
     roots = np.arange(len(rows), dtype=np.int32)
     for ours, theirs in ((above[None], top[None]), (right[:-1], left[1:])):
-        kernel.join(ours, theirs, int(survey.connectivity == 8), rows, roots)
-        if survey.touch:
+        kernel.join(ours, theirs, int(surveyor.connectivity == 8), rows, roots)
+        if surveyor.touch:
             both = (ours >= 0) & (theirs >= 0)
-            survey.touch(rows, ours[both], theirs[both])
-    kernel.combine(rows, np.array(survey.rules), roots)
+            surveyor.touch(rows, ours[both], theirs[both])
+    kernel.combine(rows, np.array(surveyor.rules), roots)
     inside = bottom >= 0
     going_on, bottom[inside] = np.unique(roots[bottom[inside]], return_inverse=True)
     return rows, _Stored(roots, starts, np.stack([t.notes for t in tiles]), going_on, bottom, [])

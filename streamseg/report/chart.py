@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamseg.geometry import ceil_div
-from streamseg.report.record import Iteration
+from streamseg.report.record import RecordedIteration
 
 FLOOR = 1e-3  # in levels; the axis is logarithmic, and the last movement is usually 0
 
@@ -15,12 +15,12 @@ FLOOR = 1e-3  # in levels; the axis is logarithmic, and the last movement is usu
 class Chart(NamedTuple):
     """Places are percentages of the plot, from its top left."""
 
-    points: list[tuple[float, float, Iteration]]
+    points: list[tuple[float, float, RecordedIteration]]
     across: list[tuple[float, int]]
     down: list[tuple[float, str]]
 
 
-def convergence(history: Sequence[Iteration]) -> Chart | None:
+def convergence(history: Sequence[RecordedIteration]) -> Chart | None:
     if not history:
         return None
     logs = [math.log10(max(step.movement, FLOOR)) for step in history]

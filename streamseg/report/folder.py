@@ -16,7 +16,7 @@ from streamseg.errors import InputError, UsageError
 from streamseg.manifest import Row, manifests, read_rows
 from streamseg.outputs.folder import Folder
 from streamseg.report.record import open_labelled
-from streamseg.report.totals import Totals, cause_of, colour_in, name_of
+from streamseg.report.totals import FolderTotals, cause_of, colour_in, name_of
 from streamseg.text import printable
 from streamseg.views import preview
 from streamseg.views.markup import as_jpeg, base64
@@ -42,7 +42,7 @@ def describe_folder(job: Job, root: Any, results: str, options: Reporting) -> di
     resources = job.resources.less(LISTED_BYTES * sum(map(_count_lines, manifests(results))))
     resources.check_fits_a_page()
     job = Job(resources, job.folder, job.codec, job.progress)
-    totals, listing = Totals(options.thumbnails), job.folder / "rows"
+    totals, listing = FolderTotals(options.thumbnails), job.folder / "rows"
     os.makedirs(job.folder.path, exist_ok=True)
     with gzip.open(listing.path, "wt", compresslevel=4) as file:
         for row in read_rows(results):

@@ -35,7 +35,7 @@ PAGE_BYTES = 24 * MB  # the coded pictures, and the template's copies of them
 SPECK = 0.003  # A class with less of its crop is pointed at.
 
 
-class Layer(NamedTuple):
+class Overlay(NamedTuple):
     """Labels as the page's script takes them."""
 
     height: int
@@ -43,7 +43,7 @@ class Layer(NamedTuple):
     content: str
 
     @classmethod
-    def of(cls, labels: np.ndarray) -> Layer:
+    def of(cls, labels: np.ndarray) -> Overlay:
         stored = np.ascontiguousarray(labels, "<u2" if labels.max() > 255 else "u1")
         return cls(labels.shape[0], labels.shape[1], base64(zlib.compress(stored.data, 3)))
 
@@ -53,7 +53,7 @@ class Crop(NamedTuple):
     spot: Spot
     box: Box
     scan: str
-    labels: Layer
+    labels: Overlay
     is_speck: bool
 
 
@@ -70,7 +70,7 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
         step = round_up(step, FACTOR) if step > 2 * FACTOR else step  # A stored level then serves.
         listed = _extremes(labelled.classes, MOST_LISTED)
         shown = _extremes([entry for entry in listed if entry.pixels], MOST_CROPS)
-        layer, spots, cuts = _read_labels(job, levels, for_labels, step, shown)
+        overview, spots, cuts = _read_labels(job, levels, for_labels, step, shown)
         boxes = [spot.crop(source.header.shape) for spot in spots.values()]
         with job.levelled_scan("image", source, for_image, record.reading.range) as scan:
             picture = as_jpeg(shrink(scan, "reading the scan", step), quality=80)
@@ -86,9 +86,9 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
         "unlisted": len(labelled.classes) - len(listed),
         "step": step,
         "scan": picture,
-        "labels": layer,
+        "labels": overview,
         "crops": [
-            Crop(by_label[label], spot, box, jpeg, Layer.of(cut), np.mean(cut == label) < SPECK)
+            Crop(by_label[label], spot, box, jpeg, Overlay.of(cut), np.mean(cut == label) < SPECK)
             for (label, spot), box, jpeg, cut in zip(spots.items(), boxes, scans, cuts, strict=True)
         ],
         "frames": _frames(record, by_label),
@@ -116,7 +116,7 @@ def _fitting(
 
 def _read_labels(
     job: Job, levels: Sequence[Source], demand: Demand, step: int, classes: Sequence[Share]
-) -> tuple[Layer, dict[int, Spot], list[np.ndarray]]:
+) -> tuple[Overlay, dict[int, Spot], list[np.ndarray]]:
     """The overview, a spot for each class, and the labels around each spot.
 
     Each level is opened once, from coarse to fine: for a PNG, opening means decoding it all.
@@ -132,7 +132,7 @@ def _read_labels(
             if depth == 0:
                 spots = dict(sorted(spots.items()))
                 patches = _read(scan, [spot.crop(scan.header.shape) for spot in spots.values()])
-    return Layer.of(overview), spots, [patch.pixels[..., 0] for patch in patches]
+    return Overlay.of(overview), spots, [patch.pixels[..., 0] for patch in patches]
 
 
 def _extremes(classes: Sequence[Share], most: int) -> list[Share]:

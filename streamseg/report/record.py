@@ -10,12 +10,13 @@ import msgspec
 import numpy as np
 
 from streamseg.errors import InputError, UsageError
-from streamseg.geometry import Box, ceil_div
+from streamseg.geometry import ceil_div
 from streamseg.methods.base import Class
 from streamseg.outputs.legend import Legend, Swatch, nodata_label
 from streamseg.outputs.overviews import FACTOR, needs_overview
 from streamseg.sources import Source, open_source
 from streamseg.sources.record import read_record
+from streamseg.text import dimensions
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -42,18 +43,18 @@ class Learned(msgspec.Struct):
             raise ValueError("a frame is empty")
 
 
-class Iteration(msgspec.Struct):
+class RecordedIteration(msgspec.Struct):
     clusters: int
     movement: Annotated[float, msgspec.Meta(ge=0)]
 
 
-class Model(msgspec.Struct):
+class RecordedModel(msgspec.Struct):
     parameters: dict[str, Any]
     classes: list[Learned]
-    history: list[Iteration] = []
+    history: list[RecordedIteration] = []
 
 
-class Reading(msgspec.Struct):
+class RecordedReading(msgspec.Struct):
     page: int | None = None
     select: str | None = None
     range: tuple[float, float] | None = None  # black and white
@@ -64,9 +65,9 @@ class Record(msgspec.Struct):
 
     version: str
     run: Run
-    model: Model
+    model: RecordedModel
     command: str | None = None
-    reading: Reading = msgspec.field(default_factory=Reading)
+    reading: RecordedReading = msgspec.field(default_factory=RecordedReading)
 
 
 class Labelled(NamedTuple):
@@ -79,7 +80,7 @@ class Labelled(NamedTuple):
     @property
     def classes(self) -> list[Share]:
         """Those of the model, and one more for any pixels that are in none."""
-        classes, size = self.record.run.classes, Box.of(self.labels.header.shape).area
+        classes, size = self.record.run.classes, self.labels.header.area
         rest = size - sum(entry.pixels for entry in classes)
         label = nodata_label(self.labels.header.dtype)
         none = Share(label=label, name="no class", colour="#ffffff", pixels=rest, share=rest / size)
@@ -100,10 +101,10 @@ def open_labelled(
         page, select = page or record.reading.page, select or record.reading.select
         with open_source(image, page=page, select=select) as source:
             if source.header.shape != labels.header.shape:
-                sizes = ["{1} × {0}".format(*each.header.shape) for each in (labels, source)]
                 raise InputError(
                     f"{output} is not a result of {source.name}: "
-                    f"it has {sizes[0]} pixels, and not {sizes[1]}"
+                    f"it has {dimensions(labels.header.shape)} pixels, "
+                    f"and not {dimensions(source.header.shape)}"
                 )
             yield Labelled(source, labels, record)
 
@@ -113,7 +114,7 @@ def _record_of(labels: Source) -> Record:
     if "model" not in stored or header.channels > 1 or header.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{labels.name}: not labels that `segment` or `layers` wrote")
     try:
-        record = msgspec.convert(_spelled_out(stored), Record)
+        record = msgspec.convert(_without_surrogates(stored), Record)
     except msgspec.ValidationError as error:
         raise InputError(f"{labels.name}: its record is damaged: {error}") from error
     if any(entry.label > nodata_label(header.dtype) for entry in record.run.classes):
@@ -121,12 +122,12 @@ def _record_of(labels: Source) -> Record:
     return record
 
 
-def _spelled_out(value: Any) -> Any:
+def _without_surrogates(value: Any) -> Any:
     """msgspec refuses the surrogates that stand for undecodable bytes in names."""
     if isinstance(value, dict):
-        return {key: _spelled_out(item) for key, item in value.items()}
+        return {key: _without_surrogates(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_spelled_out, value))
+        return list(map(_without_surrogates, value))
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 

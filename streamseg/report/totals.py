@@ -45,7 +45,7 @@ class Sample:
             self.rows[place] = row
 
 
-class Totals:
+class FolderTotals:
     def __init__(self, thumbnails: int) -> None:
         self._thumbnails = thumbnails
         self.done = self.failed = self.flagged = self.pixels = 0

@@ -61,6 +61,19 @@ class Header:
     def pixel_bytes(self) -> int:
         return self.channels * self.dtype.itemsize + self.masked
 
+    @property
+    def area(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def chunk_area(self) -> int:
+        return self.chunks[0] * self.chunks[1]
+
+    @property
+    def reading_bytes(self) -> int:
+        """What a read needs while it holds a chunk and a copy of it."""
+        return self.decode_bytes + 2 * self.chunk_area * self.pixel_bytes
+
 
 class Source(ABC):
     """An image as a viewer shows it.

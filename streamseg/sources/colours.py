@@ -41,7 +41,7 @@ class Shown(Source):
         hidden = (encoding.alpha, encoding.nodata, self._opaque)
         masked = dtype.kind == "f" or any(way is not None for way in hidden)
         converts = masked or model != "plain" or bits < 8 or channels != header.channels
-        chunk_bytes = header.chunks[0] * header.chunks[1] * (header.pixel_bytes + 1)
+        chunk_bytes = header.chunk_area * (header.pixel_bytes + 1)
         self.header = replace(
             header,
             channels=channels,

@@ -14,9 +14,10 @@ from typing import Any
 
 from streamseg.locations import filesystem_of, is_http, is_url
 
-MB = 1 << 20
-HTTP_BYTES = 20 * MB  # fsspec and aiohttp, loaded and in use
-CLOUD_BYTES = 50 * MB  # s3fs and botocore, likewise
+MIB = 1 << 20
+HTTP_BYTES = 20 * MIB  # fsspec and aiohttp, loaded and in use
+CLOUD_BYTES = 50 * MIB  # s3fs and botocore, likewise
+ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
 def is_folder(location: str) -> bool:
@@ -26,7 +27,7 @@ def is_folder(location: str) -> bool:
         return True
     filesystem, path = filesystem_of(location)
     if is_http(location):  # HTTP has no folders, so only a Zarr's own metadata can tell.
-        names = () if "?" in path else ("zarr.json", ".zarray", ".zgroup")
+        names = () if "?" in path else ZARR_MARKERS
         return any(filesystem.exists(f"{path.rstrip('/')}/{name}") for name in names)
     return filesystem.isdir(path)
 
@@ -89,7 +90,7 @@ class File:
             raise EOFError(f"got {len(data):,} bytes at {offset:,}, where {count:,} should be")
         return data
 
-    def blocks(self, offset: int, count: int, size: int = MB // 2) -> Iterator[bytes]:
+    def blocks(self, offset: int, count: int, size: int = MIB // 2) -> Iterator[bytes]:
         for start in range(offset, offset + count, size):
             yield self.read(start, min(size, offset + count - start))
 
@@ -105,7 +106,7 @@ class File:
         descriptor, path = tempfile.mkstemp(prefix="streamseg-")
         self._releases.append(weakref.finalize(self, os.remove, path))
         with open(descriptor, "wb") as copy:
-            copy.writelines(self.blocks(0, self.size, 4 * MB))
+            copy.writelines(self.blocks(0, self.size, 4 * MIB))
         return path
 
     def close(self) -> None:

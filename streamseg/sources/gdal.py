@@ -19,11 +19,11 @@ from rasterio.session import DummySession
 
 from streamseg.geometry import Box, Grid
 from streamseg.sources.base import Header, Patch
-from streamseg.sources.files import MB, File
+from streamseg.sources.files import MIB, File
 from streamseg.sources.georeferencing import GDAL_BYTES
 from streamseg.sources.stored import Encoding, Stored, band_shape, blame
 
-CACHE_BYTES = 8 * MB
+CACHE_BYTES = 8 * MIB
 # For JPEG 2000, whose one pass the engine's workers cannot share.
 STREAM_THREADS = min(
     4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

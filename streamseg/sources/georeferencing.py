@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from streamseg.locations import is_url
-from streamseg.sources.files import MB, File
+from streamseg.sources.files import MIB, File
 
 GeoTags = tuple[tuple[int, int, int, Any], ...]
 
-GDAL_BYTES = 55 * MB  # rasterio, GDAL and PROJ, loaded and in use
+GDAL_BYTES = 55 * MIB  # rasterio, GDAL and PROJ, loaded and in use
 # Pixel scale, tie points, transformation, keys with their numbers and text, and RPCs.
 GEO_CODES = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 

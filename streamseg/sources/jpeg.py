@@ -12,7 +12,7 @@ import numpy as np
 from streamseg.geometry import Box, Grid
 from streamseg.sources import jpeg_markers as markers
 from streamseg.sources.base import Header, Metadata, Patch
-from streamseg.sources.files import MB, File, client_bytes
+from streamseg.sources.files import MIB, File, client_bytes
 from streamseg.sources.georeferencing import sidecar_bytes, sidecar_geotags
 from streamseg.sources.jpeg_bands import Bands, can_stream
 from streamseg.sources.stored import (
@@ -59,7 +59,7 @@ class JpegSource(Forward):
             chunks=band_shape(shape, channels * dtype.itemsize, step),
             format="JPEG" if self._bands else "JPEG, progressive or otherwise loaded whole",
             forward_only=True,
-            decode_bytes=working + 3 * BAND_BYTES + 2 * MB,
+            decode_bytes=working + 3 * BAND_BYTES + 2 * MIB,
             resident_bytes=client_bytes(file.name) + sidecar_bytes(file),
             metadata=_metadata(file, found),
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 SOI, EOI = b"\xff\xd8", b"\xff\xd9"
-DHT, SOS, DQT, DRI, JFIF, EXIF, ADOBE = 0xC4, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
+DHT, SOS, DRI, JFIF, EXIF, ADOBE = 0xC4, 0xDA, 0xDD, 0xE0, 0xE1, 0xEE
 FRAMES = set(range(0xC0, 0xD0)) - {DHT, 0xC8, 0xCC}
 SEQUENTIAL = {0xC0, 0xC1}  # Huffman-coded, and not progressive or lossless
 

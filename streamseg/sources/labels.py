@@ -47,7 +47,7 @@ class LabelSource(Source):
             dtype=np.dtype(np.uint32 if self.is_colour else np.int64 if is_float else dtype),
             masked=header.masked or is_float or self._nodata is not None,
             decode_bytes=header.decode_bytes
-            + Box.of(header.chunks).area * (header.pixel_bytes + 2 + 24 * converts),
+            + header.chunk_area * (header.pixel_bytes + 2 + 24 * converts),
         )
 
     def read(self, box: Box) -> Patch:

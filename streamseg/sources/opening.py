@@ -12,7 +12,7 @@ from streamseg.locations import Location, absolute, is_path
 from streamseg.sources.arrays import ArraySource
 from streamseg.sources.base import Source
 from streamseg.sources.colours import Shown
-from streamseg.sources.files import File, is_folder
+from streamseg.sources.files import ZARR_MARKERS, File, is_folder
 from streamseg.sources.stored import Stored, blame, choose_page
 from streamseg.sources.upright import Upright
 
@@ -25,7 +25,6 @@ SIGNATURES = {
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
 }
 SUFFIXES = re.compile(r"\.(tiff?|btf|svs|png|jpe?g|jp[2fx]|j2[kc]|bmp|zarr)$", re.IGNORECASE)
-ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
 def open_source(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamseg.sources.base import Header, Metadata
-from streamseg.sources.files import MB, File, client_bytes
+from streamseg.sources.files import MIB, File, client_bytes
 from streamseg.sources.gdal import GdalSource, environment, open_dataset
 from streamseg.sources.georeferencing import geotags_of_dataset
 from streamseg.sources.stored import ColourModel, Encoding, check_room, check_size
@@ -73,12 +73,12 @@ def _png_header(file: File, header: Header) -> Header:
     while kind != b"IDAT":
         length, kind = struct.unpack(">I4s", file.read(offset, 8))
         if kind == b"IHDR" and file.read(offset + 20, 1) != b"\0":
-            whole = header.shape[0] * header.shape[1] * header.pixel_bytes
+            whole = header.area * header.pixel_bytes
             # GDAL decodes an interlaced file once for each 100 MB of its pixels.
-            header = replace(header, format="PNG, interlaced", decode_bytes=min(whole, 100 * MB))
+            header = replace(header, format="PNG, interlaced", decode_bytes=min(whole, 100 * MIB))
         elif kind == b"pHYs" and file.read(offset + 16, 1) == b"\1":
             header = _with_dots_per_metre(header, *struct.unpack(">II", file.read(offset + 8, 8)))
-        elif kind == b"eXIf" and length < MB:
+        elif kind == b"eXIf" and length < MIB:
             from streamseg.sources.tiff_tags import exif_metadata
 
             orientation = exif_metadata(file.read(offset + 8, length)).orientation
@@ -105,7 +105,7 @@ def _jp2_header(
     tile = min(tile_height, header.shape[0]), min(tile_width, header.shape[1])
     whole = tile == header.shape
     # OpenJPEG holds a tile's coded bytes, a record of each code block, and a window as integers.
-    samples, window = math.prod(tile) * header.channels, math.prod(header.chunks) * header.channels
+    samples, window = math.prod(tile) * header.channels, header.chunk_area * header.channels
     layers, _, _, across, down = struct.unpack_from(">HBBBB", segments[COD], 2)
     records = (samples >> across + down + 4) * (600 + 30 * layers)
     coded = min(file.size, 2 * samples * header.dtype.itemsize)

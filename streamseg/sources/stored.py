@@ -13,9 +13,9 @@ import numpy as np
 from streamseg.errors import InputError, StreamsegError, UsageError
 from streamseg.geometry import Box, Shape
 from streamseg.sources.base import Patch, Source, assemble
-from streamseg.sources.files import MB, File
+from streamseg.sources.files import MIB, File
 
-BAND_BYTES = 2 * MB  # a piece of a source that is read forwards
+BAND_BYTES = 2 * MIB  # a piece of a source that is read forwards
 MAX_SIDE = 1 << 24
 MAX_PIXELS = 1 << 42
 MAX_CHANNELS = 1024

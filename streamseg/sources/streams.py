@@ -9,12 +9,12 @@ from typing import TypeVar
 import numpy as np
 from isal import isal_zlib
 
-from streamseg.sources.files import MB
+from streamseg.sources.files import MIB
 
 T = TypeVar("T")
 Blocks = Iterator[bytes]
-BLOCK_BYTES = MB
-STREAM_BYTES = 16 * MB  # the most that one stream holds, reached by LZW on blank paper
+BLOCK_BYTES = MIB
+STREAM_BYTES = 16 * MIB  # the most that one stream holds, reached by LZW on blank paper
 
 
 class Reader:

@@ -11,7 +11,7 @@ import tifffile
 from streamseg.geometry import Box
 from streamseg.locations import absolute
 from streamseg.sources.base import Header, Metadata, Patch
-from streamseg.sources.files import MB, File, client_bytes
+from streamseg.sources.files import MIB, File, client_bytes
 from streamseg.sources.georeferencing import geotags_of_page, sidecar_bytes, sidecar_geotags
 from streamseg.sources.jpeg_markers import SOI
 from streamseg.sources.stored import Stored, blame, choose_page, grouped
@@ -30,7 +30,7 @@ from streamseg.sources.tiff_tags import (
 )
 
 FAX = {2, 3, 4, 32771}
-LARGE_STRIP_BYTES = 6 * MB
+LARGE_STRIP_BYTES = 6 * MIB
 
 
 def open_tiff(file: File, page: int | None) -> Stored:
@@ -74,7 +74,7 @@ def _open_page(file: File, page: tifffile.TiffPage) -> Stored:
         resident_bytes=client_bytes(file.name)
         + sidecar_bytes(file)
         + 200 * len(segments.counts)
-        + 2 * MB,
+        + 2 * MIB,
         metadata=Metadata(resolution_of(page), orientation_of(page), geotags_of_page(page)),
     )
     if compression == OLD_JPEG and grid.size == 1 and file.read(segments.extent(0)[0], 2) == SOI:
@@ -97,7 +97,7 @@ class Masked(Stored):
         self._page, self._mask = page, mask
         self.name, self.file, self.encoding = page.name, page.file, page.encoding
         header = page.header
-        masks = 2 * header.chunks[0] * header.chunks[1] + mask.header.decode_bytes
+        masks = 2 * header.chunk_area + mask.header.decode_bytes
         self.header = replace(
             header,
             masked=True,

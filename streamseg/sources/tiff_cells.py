@@ -14,13 +14,13 @@ import tifffile
 from streamseg.geometry import Box
 from streamseg.sources import jpeg_markers
 from streamseg.sources.base import Header, Patch, assemble
-from streamseg.sources.files import MB, File
+from streamseg.sources.files import MIB, File
 from streamseg.sources.stored import Encoding, Stored, blame, grouped
 from streamseg.sources.tiff_samples import Unpacker, join_planes
 from streamseg.sources.tiff_segments import Segments
 from streamseg.sources.tiff_tags import JPEG_COMPRESSIONS
 
-MAX_CELL_BYTES = 2000 * MB  # One read of a file gives no more.
+MAX_CELL_BYTES = 2000 * MIB  # One read of a file gives no more.
 
 
 class CellSource(Stored):
@@ -47,7 +47,7 @@ class CellSource(Stored):
         cell_bytes = cell[0] * cell[1] * header.pixel_bytes
         if cell_bytes > MAX_CELL_BYTES:
             raise ValueError(f"{segments.kind}s of {cell[1]} × {cell[0]} pixels are too large")
-        fetched = segments.planes * max(int(segments.counts.max()), MB)
+        fetched = segments.planes * max(int(segments.counts.max()), MIB)
         copies = 6 if self._pictures and page.compression not in JPEG_COMPRESSIONS else 2
         self.header = replace(
             header,

@@ -19,7 +19,7 @@ VITAL_TAGS = {256, 257, 258, 259, 262, 266, 273, 274, 277, 278, 279, 284, 317, 3
 VITAL_TAGS |= {325, 338, 339, 347, 529, 530, 532, 33550, 33922, 34264, 34735, 34736, 34737, 42113}
 
 
-class Entry(NamedTuple):
+class PageOffsets(NamedTuple):
     """The file offsets of a page's directory and of its transparency mask's."""
 
     page: int
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 
 
 # Opening each page of a book in turn must not walk the whole book each time.
-_long_files: dict[str, list[Entry]] = {}
+_long_files: dict[str, list[PageOffsets]] = {}
 
 
 def parse(file: File) -> tifffile.TiffFile:
@@ -41,7 +41,7 @@ def load_page(tiff: tifffile.TiffFile, offset: int) -> tifffile.TiffPage:
     return tifffile.TiffPage(tiff, index=0)
 
 
-def list_pages(file: File) -> list[Entry]:
+def list_pages(file: File) -> list[PageOffsets]:
     if entries := _long_files.get(file.identity):
         return entries
     entries = _find_pages(file)
@@ -52,26 +52,28 @@ def list_pages(file: File) -> list[Entry]:
     return entries
 
 
-def _find_pages(file: File) -> list[Entry]:
+def _find_pages(file: File) -> list[PageOffsets]:
     tiff = parse(file)
-    entries: list[Entry] = []
+    entries: list[PageOffsets] = []
     previous = largest = None
     for page in _directories(file, tiff):
         if largest is None or page.size > largest.size:
             largest = page
         if page.subfiletype & MASK:
             if previous is not None and shape_of(page) == shape_of(previous):
-                entries[-1] = Entry(previous.offset, page.offset)
+                entries[-1] = PageOffsets(previous.offset, page.offset)
         elif not page.subfiletype & REDUCED and not (previous and _is_preview(page, previous)):
-            entries.append(Entry(page.offset))
+            entries.append(PageOffsets(page.offset))
             previous = page
     if largest is None:
         raise ValueError("the TIFF has no pages: it is truncated, or was never finished")
     if tiff.is_svs or tiff.is_ndpi or tiff.is_philips or tiff.is_bif:
-        return [Entry(largest.offset)]  # A slide's other pictures are its label and overviews.
+        return [
+            PageOffsets(largest.offset)
+        ]  # A slide's other pictures are its label and overviews.
     if not entries:  # The full picture may hang below its thumbnail.
         family = [largest, *(load_page(tiff, offset) for offset in largest.subifds or ())]
-        return [Entry(max(family, key=lambda page: page.size).offset)]
+        return [PageOffsets(max(family, key=lambda page: page.size).offset)]
     return entries
 
 

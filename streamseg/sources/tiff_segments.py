@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 
 from streamseg.geometry import Grid, ceil_div
-from streamseg.sources.files import MB, File
+from streamseg.sources.files import MIB, File
 from streamseg.sources.stored import check_size, describe
 from streamseg.sources.tiff_tags import shape_of
 
@@ -69,7 +69,7 @@ class Segments:
     def cut_raw_strips(self, row_bytes: int) -> None:
         """Describe large uncompressed strips as the small ones that they also are."""
         (height, width), rows = self.grid.image, self.grid.cell[0]
-        step = max(1, MB // 2 // row_bytes)
+        step = max(1, MIB // 2 // row_bytes)
         if step >= rows or self.absent.any():
             return
         while rows % step and rows < height:
@@ -89,7 +89,7 @@ class Segments:
             if not start <= offset <= offset + count <= start + len(block):
                 start, end = offset, offset + count
                 for later in range(first + 1, len(offsets)):
-                    if not 0 <= offsets[later] - end <= 64 or end + counts[later] - start > MB:
+                    if not 0 <= offsets[later] - end <= 64 or end + counts[later] - start > MIB:
                         break
                     end = offsets[later] + counts[later]
                 block = self._file.read(start, end - start)

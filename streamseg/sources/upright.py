@@ -61,7 +61,7 @@ class Upright(Source):
         header, metadata = stored.header, stored.header.metadata
         self._turn = turn = Turn.to_upright(metadata.orientation)
         resolution = metadata.resolution and turn.pair(metadata.resolution)
-        chunk_bytes = header.chunks[0] * header.chunks[1] * header.pixel_bytes
+        chunk_bytes = header.chunk_area * header.pixel_bytes
         self.header = replace(
             header,
             shape=turn.pair(header.shape),

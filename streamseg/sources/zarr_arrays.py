@@ -15,14 +15,14 @@ from streamseg.geometry import Box, Grid, ceil_div
 from streamseg.locations import filesystem_of, is_http, is_url
 from streamseg.sources.arrays import ArraySource
 from streamseg.sources.base import Header, Patch
-from streamseg.sources.files import MB, client_bytes, stamp_of
+from streamseg.sources.files import MIB, client_bytes, stamp_of
 from streamseg.sources.planes import Selection, choose_plane, name_axes, open_axes
 from streamseg.sources.stored import BAND_BYTES, band_shape, blame
 from streamseg.sources.zarr_chunks import direct_reader
 from streamseg.sources.zarr_stores import find_image
 
-LIBRARY_BYTES = 20 * MB
-HUGE_CELL_BYTES = 32 * MB
+LIBRARY_BYTES = 20 * MIB
+HUGE_CELL_BYTES = 32 * MIB
 
 
 class ZarrSource(ArraySource):
@@ -54,12 +54,12 @@ class ZarrSource(ArraySource):
         cell = math.prod(self._cell) * header.pixel_bytes
         if self._direct is None:  # zarr-python works on ten chunks at once, and copies them.
             at_once = min(10, 2 * ceil_div(cell, chunk) - 1)
-            return replace(header, decode_bytes=2 * cell + 4 * chunk * at_once + 4 * MB)
+            return replace(header, decode_bytes=2 * cell + 4 * chunk * at_once + 4 * MIB)
         if cell <= HUGE_CELL_BYTES:
             return replace(header, decode_bytes=2 * cell + 3 * chunk)
         # Huge chunks are few. The engine spools them one by one, and their true size matters.
         stored = max(status.st_size for _, status in _files(self._direct.folder))
-        coded = min(stored, chunk + MB) * (1 + self._direct.checksummed)
+        coded = min(stored, chunk + MIB) * (1 + self._direct.checksummed)
         joined = self._plane.size(chunks, "c") < header.channels
         return replace(
             header,
