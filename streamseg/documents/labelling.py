@@ -7,7 +7,7 @@ import numpy as np
 from streamseg.documents import strokes
 from streamseg.documents.flatten import WHITE, multiply
 from streamseg.documents.hues import BINS
-from streamseg.documents.morphology import dilated
+from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import SCALES, Page
 from streamseg.documents.palette import Palette
 from streamseg.documents.paper import BED, PAGE
@@ -20,7 +20,7 @@ from streamseg.jit import kernel
 
 PAPER, OUTSIDE = 0, 255
 ALIGNMENT = BLOCK * SCALES[-1]  # Tiles start on multiples of this.
-DEMAND = Demand(halo=REACH * SCALES[-1], pixel_bytes=10)  # The scale is not known beforehand.
+DEMAND = Demand(halo=REACH * SCALES[-1], pixel_bytes=14)  # The scale is not known beforehand.
 RIM_PAPER = int(0.7 * WHITE), int(1.08 * WHITE)  # At a page's edge, anything else is outside.
 
 
@@ -67,7 +67,8 @@ def _shrunk(flat: np.ndarray, scale: int) -> np.ndarray:
 def _inks(page: Page, palette: Palette, flat: np.ndarray, box: Box) -> np.ndarray:
     scale, top, left = page.scale, box.top - halo_of(page), box.left - halo_of(page)
     padded = Box(top, left, top + scale * flat.shape[1], left + scale * flat.shape[2])
-    odds = strokes.evidence(flat, page.solid_blocks(padded, BLOCK * scale), page.style)
+    odds = strokes.evidence(flat, page.sampled(page.solid, padded, BLOCK * scale), page.style)
+    _fill_washes(odds, flat, page.sampled(page.wash, padded, BLOCK * scale))
     ink, inner = odds > 0, np.s_[SPARE:-SPARE, SPARE:-SPARE]
     labels = (ink if scale == 1 else dilated(ink, 1))[inner].astype(np.uint8)
     if palette.classes.size == 1:
@@ -82,6 +83,14 @@ def _inks(page: Page, palette: Palette, flat: np.ndarray, box: Box) -> np.ndarra
     inside = Box(margin, margin, margin + labels.shape[0], margin + labels.shape[1])
     multiply(fine, inside, odds[None] + np.float32(128), scale)
     return labels * (fine[0] > 128)
+
+
+def _fill_washes(odds: np.ndarray, flat: np.ndarray, bounds: np.ndarray) -> None:
+    """From close by, a pale solid looks like a stain. Only the survey has seen its outline."""
+    if bounds.any():
+        inner = np.s_[REACH - SPARE : SPARE - REACH]
+        strongest = smoothed(flat.min(axis=0).astype(np.uint16))[inner, inner]
+        odds[strongest < bounds.repeat(BLOCK, 1).repeat(BLOCK, 0)[inner, inner]] = 127
 
 
 def _mark_bed(labels: np.ndarray, brightness: np.ndarray, box: Box, page: Page) -> None:

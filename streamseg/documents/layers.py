@@ -79,7 +79,7 @@ class LayersModel(Model, frozen=True, kw_only=True):
         palette = palette_of(inks, [self.inks[number].label for number in numbers])
         assign = partial(labelling.label, page, palette)
         labels = scan.write("labels", assign, np.uint8, labelling.halo_of(page))
-        flags = {"negative": page.negative, "unseen ink": len(matches) < len(found)}
+        flags = {"negative": page.negative, "unseen colour": len(matches) < len(found)}
         return Outcome(self, labels, tuple(flag for flag, holds in flags.items() if holds))
 
 
@@ -89,6 +89,7 @@ class Layers(Method):
 
     name: ClassVar[str] = "layers"
     model_type: ClassVar[type[Model]] = LayersModel
+    kernel_sets: ClassVar[int] = 2
     needs_same_channels: ClassVar[bool] = False
 
     polarity: str = parameter(

@@ -20,6 +20,7 @@ DARKEST_PAPER = 0.3  # against the page's bright paper
 class Paper(NamedTuple):
     colours: np.ndarray  # 3 × rows × columns: what bare paper would be in each cell
     solid: np.ndarray  # whether a solid covers the cell
+    wash: np.ndarray  # where that is pale and even, its darkness in the strongest channel; else 0
     zones: np.ndarray  # PAGE, RIM or BED
 
 
@@ -60,7 +61,7 @@ def find_paper(cells: Cells, side: int) -> Paper:
     """
     zones = np.full(cells.seen.shape, PAGE, np.uint8)
     if not cells.seen.any():
-        return Paper(np.full(cells.light.shape, 255, np.float32), cells.seen, zones)
+        return Paper(np.full(cells.light.shape, 255, np.float32), cells.seen, zones, zones)
     ground = filled(closed(cells.light, STROKE_RADIUS).astype(np.float32), cells.seen)
     level = grey(ground)
     written = cells.dark < 0.75 * level
@@ -68,7 +69,7 @@ def find_paper(cells: Cells, side: int) -> Paper:
     dark = level < DARKEST_PAPER * np.quantile(level[cells.seen], 0.9)
     areas = components(cells.seen & ~walls & ~dark)
     if not areas.any():
-        return Paper(smoothed(ground), areas > 0, zones)
+        return Paper(smoothed(ground), areas > 0, zones, zones)
 
     def total(values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(areas.ravel(), None if values is None else values.ravel())
@@ -96,7 +97,9 @@ def find_paper(cells: Cells, side: int) -> Paper:
         zones = _zones(covered, lid[areas] | (shade < 0.5) & _neutral(ground), clutter)
         known = ~dilated(covered, 3) & cells.seen
         ground = filled(ground, known if known.any() else areas == main)
-    return Paper(smoothed(_under_hatching(ground, cells)), covered & (zones == PAGE), zones)
+    covered &= zones == PAGE
+    wash = (1 - tint.min(axis=0)) * (solid & (grey(tint) > 0.55) & (writing < 0.25))
+    return Paper(smoothed(_under_hatching(ground, cells)), covered, wash[areas] * covered, zones)
 
 
 def _under_hatching(ground: np.ndarray, cells: Cells) -> np.ndarray:

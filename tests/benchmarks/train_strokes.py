@@ -173,7 +173,7 @@ def examples(random, pixels, truth, count, sides, fine=0):
     multiply(planes, box, page.gains, side)
     flat = np.pad(planes, [(0, 0), (BLOCK, BLOCK), (0, 0)], "symmetric")
     terms = strokes.terms_of(flat, BLOCK, flat.shape[1] - BLOCK)[:, BLOCK:]
-    solid = page.solid_blocks(box._replace(top=-BLOCK, bottom=box.bottom + BLOCK), BLOCK)
+    solid = page.sampled(page.solid, box._replace(top=-BLOCK, bottom=box.bottom + BLOCK), BLOCK)
     blocks = strokes.blocks_of(flat, solid, style)[:, 1:]
     inside = (page.zones == PAGE).repeat(side, 0).repeat(side, 1)
     weight = 0.08 / np.clip(truth.mean(), 0.03, 0.2)  # The F-measure counts errors against ink.
