@@ -11,7 +11,7 @@ import dask.array
 import numpy as np
 import pytest
 import tifffile
-from pictures import picture, run_process, save
+from pictures import files, picture, run_process, save
 
 import streamseg as ss
 from streamseg import cli
@@ -20,14 +20,9 @@ PIXELS = picture(1, (600, 700))
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_tmp_path):
     save("in.tif", PIXELS, tile=(128, 128), compression="zlib")
-    return tmp_path
-
-
-def files():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+    return in_tmp_path
 
 
 def test_segment_takes_the_parameters_of_the_api(capsys):
@@ -66,6 +61,8 @@ def test_info_gives_the_size_and_the_plan(capsys):
         ("segment in.tif out.tif --gap 3", 2, "--gap does not apply"),
         ("segment in.tif out.tif --range 9 1", 2, "range"),
         ("segment in.tif out.tif --memory lots", 2, "512MB"),
+        ("segment in.tif out.tif --memory 512", 2, "such as 512MB"),
+        ("segment in.tif out.zarr --save-model out.zarr/m.json", 2, "inside another output"),
         ("segment in.tif out.tif --memory 50MB", 2, "use --memory"),
         ("segment in.tif out.tif --workers 0", 2, "workers"),
         ("segment in.tif out.tif --shard 0/2", 2, "folder"),
@@ -94,6 +91,27 @@ def test_a_refusal_is_one_line_and_changes_nothing(call, status, said, capsys):
     assert (out, err.count("\n")) == ("", 1)
     assert said in err
     assert files() == before
+
+
+@pytest.mark.parametrize("verb", [ss.segment, ss.fit])
+def test_a_method_in_the_place_of_the_output_is_pointed_out(verb):
+    with pytest.raises(ss.UsageError, match="give a method as method="):
+        verb(PIXELS, ss.AKM())
+
+
+def test_a_full_disk_behind_standard_output_is_one_line(monkeypatch, capsys):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(sys.stdout, "write", fail)
+    assert cli.run(["info", "in.tif"]) == 1
+    assert capsys.readouterr().err == "streamseg: No space left on device\n"
+
+
+def test_the_summary_states_a_range_that_was_found(capsys):
+    save("depth.tif", np.linspace(-9999, 40, 400, dtype=np.float32).reshape(20, 20, 1))
+    assert cli.run(["segment", "depth.tif", "out.tif"]) == 0
+    assert "-9999 for black and 40 for white" in capsys.readouterr().out
 
 
 def test_the_budget_that_a_refusal_names_does():

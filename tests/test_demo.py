@@ -10,10 +10,7 @@ from streamseg.demo import FILES
 
 SMALL = ["--megapixels", "2"]
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def test_it_finds_the_inks_that_it_drew_and_runs_twice(capsys):

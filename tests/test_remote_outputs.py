@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import zarr
-from test_sources_remote import RGB, bucket, folder  # noqa: F401
+from servers import RGB
 
 import streamseg as ss
 from streamseg.outputs.folder import Folder
@@ -11,19 +11,14 @@ from streamseg.outputs.folder import Folder
 pytestmark = pytest.mark.usefixtures("bucket")
 
 
-@pytest.fixture
-def s3(request):
-    return request.getfixturevalue("bucket")
-
-
 @pytest.mark.parametrize(("name", "method"), [("a.tif", ss.IC()), ("a.zarr", ss.AKM())])
-def test_from_s3_to_s3(name, method, s3):
+def test_from_s3_to_s3(name, method, bucket):
     output = f"s3://scans/{method.name}/labels.zarr"
     result = ss.segment(f"s3://scans/{name}", output, method)
     expected = np.asarray(ss.segment(RGB, method=method).labels)
     np.testing.assert_array_equal(result.labels, expected)
     np.testing.assert_array_equal(zarr.open_array(f"{output}/0", mode="r"), expected)
-    assert s3.ls(f"scans/{method.name}", refresh=True) == [output.removeprefix("s3://")]
+    assert bucket.ls(f"scans/{method.name}", refresh=True) == [output.removeprefix("s3://")]
 
     with pytest.raises(ss.UsageError, match="--overwrite"):
         ss.segment(RGB, output)
@@ -37,10 +32,10 @@ def test_other_peoples_data_and_missing_buckets_are_refused():
         ss.segment(RGB, "s3://absent/labels.zarr")
 
 
-def test_an_upload_that_fails_leaves_no_store_and_goes_on_later(s3, monkeypatch):
+def test_an_upload_that_fails_leaves_no_store_and_goes_on_later(bucket, monkeypatch):
     write = Folder.write
 
-    def failing(folder, name, content):  # noqa: F811
+    def failing(folder, name, content):
         if folder.path.endswith("cut.zarr/0"):
             raise OSError("the server is away")
         write(folder, name, content)
@@ -48,6 +43,6 @@ def test_an_upload_that_fails_leaves_no_store_and_goes_on_later(s3, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(ss.OutputError, match="is away"):
         patch.setattr(Folder, "write", failing)
         ss.segment("s3://scans/a.tif", "s3://scans/cut.zarr")
-    assert not s3.exists("scans/cut.zarr/zarr.json")
+    assert not bucket.exists("scans/cut.zarr/zarr.json")
     result = ss.segment("s3://scans/a.tif", "s3://scans/cut.zarr")
     np.testing.assert_array_equal(result.labels, ss.segment(RGB).labels)

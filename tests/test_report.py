@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from pictures import picture, run_process, save
+from pictures import files, picture, run_process, save
 from reported import (
     AWKWARD_FILE,
     AWKWARD_FILE_SHOWN,
@@ -24,17 +24,12 @@ from streamseg import cli
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_tmp_path):
     save("in.tif", COLOURS[stripes()])
 
 
 def report(image="in.tif", output="out.tif", **options):
     return Page(ss.report(image, output, "page.html", overwrite=True, **options))
-
-
-def files():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
 @pytest.mark.parametrize("output", ["out.tif", "out.zarr", "out.png"])

@@ -11,10 +11,7 @@ from reported import AWKWARD, AWKWARD_SHOWN, COLOURS, Page, stripes, stripes_mod
 import streamseg as ss
 from streamseg import cli
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def halves(pixels, **options):

@@ -10,7 +10,7 @@ import inputs
 import numpy as np
 from timing import best_of, print_head, print_row, rival, streamseg
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(Path(__file__).parents[1] / "helpers"))
 
 OURS = {
     "ic": ["segment"],
