@@ -3,6 +3,7 @@
 import os
 import signal
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -88,3 +89,11 @@ def test_a_killed_worker_changes_nothing(fatal_stage, image, address, tmp_path):
         result = ss.segment(image, tmp_path / "out.tif", ss.AKM(), progress=kill)
     assert not victims
     np.testing.assert_array_equal(result.labels, expected)
+
+
+def test_an_error_whose_cause_does_not_pickle_keeps_its_type(address, tmp_path):
+    whole = imagecodecs.png_encode(picture(1, (700, 900)))
+    (tmp_path / "cut.png").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(ss.InputError, match=r"cut\.png: cannot read"):
+        ss.segment(tmp_path / "cut.png", tmp_path / "out.tif", ss.AKM(), scheduler=address)
+    assert os.listdir(tmp_path) == ["cut.png"]

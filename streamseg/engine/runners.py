@@ -121,7 +121,12 @@ def _on_worker(task: Callable[[], R]) -> R:
     from streamseg.engine.machine import tame_allocator
 
     tame_allocator()
-    return task()
+    try:
+        return task()
+    except StreamsegError as error:
+        # Dask pickles an error with its causes, and sends a bare Exception if one cannot be.
+        failure = type(error)(*error.args)
+    raise failure
 
 
 @contextmanager
