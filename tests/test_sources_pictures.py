@@ -1,6 +1,8 @@
 """PNG, JPEG, JPEG 2000 and georeferencing."""
 
 import io
+import os
+import sys
 
 import imagecodecs
 import numpy as np
@@ -155,6 +157,18 @@ def test_world_files(tmp_path, name, world):
     centre = rasterio.transform.xy(ROTATED, 0, 0)
     (tmp_path / world).write_text("\n".join(map(str, [2, 0.25, 0.5, -2, *centre])))
     assert place_in_output(tmp_path / name) == (ROTATED, None, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+@pytest.mark.parametrize("suffix", [".png", ".jp2", ".tif"])
+def test_a_name_in_latin_1(tmp_path, suffix):
+    path = tmp_path / (os.fsdecode(b"M\xfcller") + suffix)
+    Image.fromarray(RGB).save(tmp_path / f"plain{suffix}")
+    (tmp_path / f"plain{suffix}").rename(path)
+    centre = rasterio.transform.xy(ROTATED, 0, 0)
+    path.with_suffix(".wld").write_text("\n".join(map(str, [2, 0.25, 0.5, -2, *centre])))
+    assert_array_equal(pixels_of(path), RGB)
+    assert open_source(path).header.metadata.geotags
 
 
 def test_what_counts_as_an_image(tmp_path):

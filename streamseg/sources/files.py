@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import shutil
 import stat
 import tempfile
 import weakref
@@ -102,12 +103,38 @@ class File:
     def local_path(self) -> str:
         """For libraries that open files themselves. A remote file is copied to scratch."""
         if not self._filesystem:
-            return self._path
+            is_utf8 = os.fsencode(self._path) == self._path.encode(errors="replace")
+            return self._path if is_utf8 else self._alias()
         descriptor, path = tempfile.mkstemp(prefix="streamseg-")
         self._releases.append(weakref.finalize(self, os.remove, path))
         with open(descriptor, "wb") as copy:
             copy.writelines(self.blocks(0, self.size, 4 * MIB))
         return path
+
+    @cached_property
+    def sidecars(self) -> list[str]:
+        """The world files and GDAL's .aux.xml that lie beside a local file."""
+        if self._filesystem:
+            return []
+        stem, suffix = os.path.splitext(self._path)
+        worlds = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", ".tab")
+        endings = {f"{suffix}.aux.xml", *map(str.lower, worlds), *map(str.upper, worlds)}
+        return [stem + ending for ending in endings if os.path.isfile(stem + ending)]
+
+    def _alias(self) -> str:
+        """Links under a plain name. rasterio takes only UTF-8, and old archives use Latin-1."""
+        folder = tempfile.mkdtemp(prefix="streamseg-")
+        self._releases.append(weakref.finalize(self, shutil.rmtree, folder))
+        stem = os.path.splitext(self._path)[0]
+
+        def link(path: str) -> str:
+            ending = path.removeprefix(stem).encode("ascii", "backslashreplace").decode()
+            os.symlink(path, alias := os.path.join(folder, f"image{ending}"))
+            return alias
+
+        for sidecar in self.sidecars:
+            link(sidecar)
+        return link(self._path)
 
     def close(self) -> None:
         self._descriptor = -1  # Its number may soon belong to another file.

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import io
-import os
 from typing import Any
 
 import numpy as np
 
-from streamseg.locations import is_url
 from streamseg.sources.files import MIB, File
 
 GeoTags = tuple[tuple[int, int, int, Any], ...]
@@ -45,7 +43,7 @@ def geotags_of_dataset(dataset: Any) -> GeoTags:
 
 def sidecar_geotags(file: File, driver: str) -> GeoTags:
     """From a world file or GDAL's .aux.xml. Without one, GDAL is not loaded."""
-    if not _has_sidecar(file):
+    if not file.sidecars:
         return ()
     from streamseg.sources.gdal import environment, open_dataset
 
@@ -54,16 +52,7 @@ def sidecar_geotags(file: File, driver: str) -> GeoTags:
 
 
 def sidecar_bytes(file: File) -> int:
-    return GDAL_BYTES * _has_sidecar(file)
-
-
-def _has_sidecar(file: File) -> bool:
-    if is_url(file.name):
-        return False
-    stem, suffix = os.path.splitext(file.local_path)
-    worlds = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", ".tab")
-    endings = [f"{suffix}.aux.xml", *map(str.lower, worlds), *map(str.upper, worlds)]
-    return any(os.path.isfile(stem + ending) for ending in endings)
+    return GDAL_BYTES * bool(file.sidecars)
 
 
 def _text(tag: Any) -> bytes:
