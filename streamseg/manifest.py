@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,11 +56,10 @@ def current_places(folder: Location) -> dict[str, list[Place]]:
 
 def read_rows(folder: Location) -> Iterator[Row]:
     """The current row of every page in a folder of results, from all shards, by input."""
-    return map(json.loads, _current_lines(folder))
+    return map(json.loads, _current_lines(current_places(folder)))
 
 
-def _current_lines(folder: Location, only: Path | None = None) -> Iterator[bytes]:
-    places = current_places(folder)
+def _current_lines(places: dict[str, list[Place]], only: Path | None = None) -> Iterator[bytes]:
     with ExitStack() as stack:
         opened = None
         for place in (place for name in sorted(places) for place in places[name]):
@@ -93,13 +92,14 @@ class Manifest:
         self.path = folder / f"{name}.jsonl"
         self._state = folder / OUTPUT_MARK / name
         self._appended = False
+        self._forgotten: set[str] = set()
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with writing(str(self.path)), exclusively(self._state.with_suffix(".lock"), self.path):
             self.path.touch()
             yield
-            if self._appended:
+            if self._appended or self._forgotten:
                 self._tidy()
             self._state.with_suffix(".redo").unlink(missing_ok=True)
 
@@ -117,10 +117,17 @@ class Manifest:
             file.write(start + json.dumps({"version": VERSION} | row).encode() + b"\n")
         self._appended = True
 
+    def forget(self, inputs: Iterable[str]) -> None:
+        """Drop this manifest's rows about these inputs when the run ends."""
+        self._forgotten.update(inputs)
+
     def _tidy(self) -> None:
+        places = current_places(self.path.parent)
+        for name in self._forgotten:
+            places.pop(name, None)
         scratch = self._state.with_suffix(".tidy")
         with scratch.open("wb") as file:
-            file.writelines(_current_lines(self.path.parent, only=self.path))
+            file.writelines(_current_lines(places, only=self.path))
             file.flush()
             os.fsync(file.fileno())
         scratch.replace(self.path)

@@ -118,6 +118,31 @@ def test_what_others_wrote_is_kept(scans, tmp_path):
             ss.segment(scans, refused, overwrite=True)
 
 
+def test_the_results_of_another_folder_are_kept(tmp_path):
+    for volume in (1, 2):
+        (tmp_path / f"volume{volume}").mkdir()
+        save(tmp_path / f"volume{volume}" / "0001.tif", picture(volume, (30, 40)))
+    out = tmp_path / "out"
+    ss.segment(tmp_path / "volume1", out)
+    before = results_in(out)
+    (failure,) = ss.segment(tmp_path / "volume2", out).failures
+    assert f"is the result of {tmp_path / 'volume1' / '0001.tif'}" in failure
+    assert results_in(out) == before
+
+    assert ss.segment(tmp_path / "volume2", out, overwrite=True).done == 1
+    (tmp_path / "volume2").rename(tmp_path / "moved")
+    assert ss.segment(tmp_path / "moved", out, ss.AKM()).done == 1
+
+
+def test_a_bad_file_that_is_removed_no_longer_fails(scans, tmp_path):
+    (scans / "bad.tif").touch()
+    assert len(ss.segment(scans, tmp_path / "out").failures) == 1
+    (scans / "bad.tif").unlink()
+    (scans / "book.tif").unlink()
+    assert not ss.segment(scans, tmp_path / "out").failures
+    assert [row["status"] for row in read_rows(tmp_path / "out")] == ["done"] * len(RESULTS)
+
+
 def test_shards_split_the_work(scans, tmp_path):
     out = tmp_path / "out"
     assert sum(ss.segment(scans, out, shard=f"{i}/3").done for i in range(3)) == len(RESULTS)

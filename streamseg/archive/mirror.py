@@ -17,6 +17,7 @@ from streamseg.outputs.destination import writing
 from streamseg.pages import OUTPUT_MARK, walk
 from streamseg.pipelines.masking import EACH_INK
 from streamseg.sources import count_pages, open_source
+from streamseg.sources.record import read_record
 
 COMPANION_SUFFIXES = {"mask": ".tif", "preview": ".png"}
 
@@ -55,14 +56,15 @@ class Mirror:
         if len({folder.resolve() for folder in folders}) < len(folders):
             raise UsageError("results, masks and previews each need a folder of their own")
         for folder in folders:
-            if folder.is_file() or folder.suffix.lower() in (".tif", ".tiff", ".png", ".zarr"):
+            is_named_as_image = folder.suffix.lower() in (".tif", ".tiff", ".png", ".zarr")
+            if os.path.isfile(folder) or is_named_as_image:
                 raise UsageError(f"{folder}: the input is a folder, so this must be a folder too")
             if Path(self.root).resolve().is_relative_to(folder.resolve()):
                 raise UsageError(
                     f"{folder}: the results need a folder that does not hold the input"
                 )
-            has_images = any(names for _, names in walk(str(folder), lambda *_: None))
-            if not (folder / OUTPUT_MARK).exists() and has_images:
+            images = (names for _, names in walk(str(folder), lambda *_: None))
+            if not os.path.exists(folder / OUTPUT_MARK) and any(images):
                 raise UsageError(f"{folder} holds images that streamseg did not write")
         for folder in folders:
             with writing(str(folder)):
@@ -101,6 +103,23 @@ class Mirror:
             file = page_name(item.base, item.page) + each + COMPANION_SUFFIXES[name]
             paths[name] = os.path.join(path.removesuffix(EACH_INK), file)
         return paths
+
+    def check_replaceable(self, item: Item) -> None:
+        """A rerun replaces its own outdated results, and nothing else."""
+        output = os.path.join(self.results, item.output)
+        if self._options.overwrite or not os.path.exists(output):
+            return
+        if is_somebody_elses(output):
+            raise UsageError(f"{output} is not streamseg's own: use --overwrite to replace it")
+        # Two volumes each have a 0001.tif. A folder that has only been moved is no longer there.
+        earlier = read_record(output).get("run", {}).get("input", "")
+        if os.path.exists(earlier):
+            is_inside = Path(earlier).parent.resolve().is_relative_to(Path(self.root).resolve())
+            if not (is_inside or os.path.samefile(earlier, os.path.join(self.root, item.input))):
+                raise UsageError(
+                    f"{output} is the result of {earlier}: "
+                    "name another output folder, or use --overwrite to replace it"
+                )
 
     def _is_done(self, item: Item, row: Place | None) -> bool:
         if row is None or row.output != item.output:

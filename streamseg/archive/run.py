@@ -16,7 +16,7 @@ from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Runner, Threads
 from streamseg.errors import InputError, UsageError
 from streamseg.locations import Location
-from streamseg.manifest import Manifest, Row, current_places
+from streamseg.manifest import Manifest, Place, Row, current_places
 from streamseg.methods.base import Method, Model
 from streamseg.outputs.workspace import digest
 from streamseg.pipelines.labelling import Pipeline
@@ -84,6 +84,7 @@ class _FolderRun:
 
     def _find_work(self) -> tuple[list[Item], int]:
         def unreadable(item: Item, error: InputError) -> None:
+            places.pop(item.input, None)
             self._record(self._worker.failure(item, str(error)))
 
         since = self._manifest.redoing_since(time.time()) if self._options.overwrite else 0.0
@@ -97,6 +98,8 @@ class _FolderRun:
             files += 1
         if files == rows and not self._options.shard and not self._result.failures:
             raise InputError(f"{self._mirror.root} holds no images")
+        # What is left was not found. Results stay, but a file that is gone no longer fails.
+        self._manifest.forget(name for name, left in places.items() if not _has_results(left))
         return waiting, max(rows, files - rows)
 
     def _side_by_side(
@@ -140,6 +143,10 @@ class _FolderRun:
     def _keep_count(self, *_: object) -> None:
         if self._options.progress:
             self._options.progress("pages", self._handled, max(self._total, self._handled))
+
+
+def _has_results(places: list[Place]) -> bool:
+    return any(place.output for place in places)
 
 
 def _model_name(method: Method | Model) -> str:

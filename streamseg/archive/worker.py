@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from streamseg.archive.mirror import Item, Mirror, is_somebody_elses, stamp_of
+from streamseg.archive.mirror import Item, Mirror, stamp_of
 from streamseg.engine.resources import Resources
-from streamseg.errors import StreamsegError, UsageError
+from streamseg.errors import StreamsegError
 from streamseg.manifest import Row
 from streamseg.methods.base import Method, Model
 from streamseg.options import Labelling
@@ -59,8 +59,7 @@ class PageWorker:
 
     def _label(self, item: Item, source: str) -> Row:
         output = os.path.join(self.mirror.results, item.output)
-        if not self.options.overwrite and os.path.exists(output) and is_somebody_elses(output):
-            raise UsageError(f"{output} is not streamseg's own: use --overwrite to replace it")
+        self.mirror.check_replaceable(item)
         page = item.page or self.options.page
         options = replace(
             self.options, overwrite=True, page=page, shard=None, **self.mirror.companions(item)
