@@ -19,3 +19,7 @@ def megabytes(size: int | None) -> str:
 def dimensions(shape: Sequence[int]) -> str:
     """Rows and columns, which people give as width × height."""
     return f"{shape[1]} × {shape[0]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

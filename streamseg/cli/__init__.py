@@ -82,6 +82,9 @@ def run(arguments: list[str]) -> int:
     except StreamsegError as error:
         complain(str(error))
         return 2 if isinstance(error, UsageError) else 1
+    except OSError as error:  # Such as a full disk behind standard output.
+        complain(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+        return 1
     except Stopped as stop:
         complain(HOW_TO_GO_ON)
         return 128 + int(stop.args[0])

@@ -10,7 +10,7 @@ import click
 from streamseg.cli.flags import given, typed_command
 from streamseg.cli.terminal import complain, print_json, print_result, progress_display
 from streamseg.pages import is_folder_of_images
-from streamseg.text import printable
+from streamseg.text import counted, printable
 
 
 def run_and_print(
@@ -29,9 +29,10 @@ def run_and_print(
         print_json(result.as_json())
     elif not quiet:
         click.echo(
-            f"{printable(output)}: {result.done} pages done in {result.seconds:.1f} s, "
+            f"{printable(output)}: {counted(result.done, 'page')} done "
+            f"in {result.seconds:.1f} s, "
             f"{len(result.failures)} failed, {result.flagged} worth a look, "
-            f"{result.skipped} files done before\nManifest: {printable(result.manifest)}"
+            f"{counted(result.skipped, 'file')} done before\nManifest: {printable(result.manifest)}"
         )
     return 1 if result.failures else 0
 

@@ -50,6 +50,12 @@ def print_result(result: Result, quiet: bool, as_json: bool) -> None:
             f"in {result.seconds:.1f} s, peak memory {megabytes(result.peak_memory)}"
         )
         print_classes((c.label, c.name, c.colour, c.share) for c in result.classes)
+        scale = result.model.range
+        if scale and (scale.black, scale.white) not in ((0, 255), (255, 0)):
+            click.echo(
+                f"The model takes {scale.black:g} for black and {scale.white:g} for white; "
+                "--range sets them"
+            )
         if result.flags:
             click.echo(f"Worth a look: {', '.join(result.flags)}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +14,7 @@ from streamseg.errors import UsageError
 from streamseg.locations import Location
 from streamseg.methods.base import Method, Model, Outcome
 from streamseg.options import Labelling, Layering
+from streamseg.outputs import workspace
 from streamseg.outputs.destination import Destination
 from streamseg.outputs.legend import Legend
 from streamseg.pipelines import masking
@@ -59,6 +61,9 @@ def _refuse_clashes(locations: Sequence[Location | None]) -> None:
     paths = [os.path.realpath(location) for location in locations if location is not None]
     if len(set(paths)) < len(paths):
         raise UsageError(f"{max(paths, key=paths.count)} is named for two outputs")
+    for inner, outer in itertools.permutations(paths, 2):
+        if inner.startswith((outer + os.sep, outer + workspace.SUFFIX + os.sep)):
+            raise UsageError(f"{inner} would lie inside another output, {outer}")
 
 
 def write_all(companions: Sequence[Companion], finished: Finished) -> None:

@@ -55,7 +55,7 @@ def find_image(name: str, root: str | zarr.Array | zarr.Group, path: str) -> Ima
     if path and (others := list(islice(_images(root, ""), MOST_LISTED + 1))):
         raise UsageError(f"{name} has no image at {path}: pick one with {_choices(others)}")
     hint = "; where a server lists no folders, name one with --select" if is_url(name) else ""
-    raise InputError(f"{name}: found no Zarr array of two or more axes{hint}")
+    raise InputError(f"{name}: a folder with no Zarr array of two or more axes, not an image{hint}")
 
 
 def _choices(images: list[Image]) -> str:
