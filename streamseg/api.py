@@ -14,14 +14,14 @@ from streamseg.locations import Location, is_path
 from streamseg.methods.base import Method, Model, method_of
 from streamseg.methods.ic import IC
 from streamseg.metrics.scores import Scores
-from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading
+from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading, Reporting
 from streamseg.pages import is_folder_of_images
 from streamseg.pipelines import measuring
 from streamseg.pipelines.fitting import learn
 from streamseg.pipelines.labelling import Pipeline
 from streamseg.pipelines.preparing import demand_of, less_kernels
 from streamseg.regions.table import Regions
-from streamseg.report import Reporting, write_report
+from streamseg.report import write_report
 from streamseg.result import Result
 from streamseg.sources import count_pages, open_source
 
@@ -58,6 +58,7 @@ def layers(
 
 
 def _label(image: Any, output: Location | None, method: Method | Model, options: Labelling) -> Any:
+    _check_output(output)
     with options.resources() as resources:
         pipeline = Pipeline(method, options, less_kernels(resources, options, method))
         if is_folder_of_images(image):
@@ -81,6 +82,7 @@ def fit(
     there and an interrupted fit resumes. `options` are those of `streamseg.options.Reading`.
     """
     settings = Reading(**options)
+    _check_output(output)
     if output is not None and not os.fspath(output).lower().endswith(".json"):
         raise UsageError(f"{output}: a model's name must end in .json")
     is_one = is_path(images) or hasattr(images, "shape")
@@ -113,7 +115,7 @@ def report(image: Any, output: Location, html: Location, **options: Any) -> str:
     """Write one self-contained HTML page about a result, and return its path.
 
     `image` and `output` are what `segment` or `layers` was given: an image and its labels, or two
-    folders. `options` are those of `streamseg.report.Reporting`, such as `overwrite=True`.
+    folders. `options` are those of `streamseg.options.Reporting`, such as `overwrite=True`.
     """
     return write_report(image, output, html, Reporting(**options))
 
@@ -145,6 +147,12 @@ def info(image: Any, method: Method | Model | None = None, **options: Any) -> di
             "budget": resources.budget,
             "plan": dataclasses.asdict(plan),
         }
+
+
+def _check_output(output: object) -> None:
+    if output is not None and not (is_path(output) and str(output)):
+        hint = "; give a method as method=" if isinstance(output, Method | Model) else ""
+        raise UsageError(f"output must be a path or a URL, not {output!r:.60}{hint}")
 
 
 def _checked(method: Method | Model | None) -> Method | Model:

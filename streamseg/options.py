@@ -1,4 +1,4 @@
-"""The keyword arguments that the functions of the API share with the command line."""
+"""The keyword arguments of each function of the API, which the command line shares."""
 
 from __future__ import annotations
 
@@ -44,9 +44,13 @@ class Running(Parameters):
         if self.memory is None:
             return machine.default_budget()
         try:
-            return machine.parse_size(self.memory)
+            budget = machine.parse_size(self.memory)
         except (ValueError, TypeError, AttributeError, OverflowError):
-            raise UsageError(f"memory must be a size such as 512MB, not {self.memory!r}") from None
+            budget = 0
+        # Slurm's --mem takes a bare number for MB. Here it would be bytes.
+        if budget <= 0 or (budget < 10**6 and not str(self.memory)[-1].isalpha()):
+            raise UsageError(f"memory must be a size such as 512MB, not {self.memory!r}")
+        return budget
 
     @contextmanager
     def resources(self) -> Iterator[Resources]:
@@ -179,3 +183,10 @@ class Measuring(Picking):
             raise UsageError(f"connectivity must be 4 or 8, not {self.connectivity}")
         if self.ids is not None and format_of(os.fspath(self.ids)) is PNG:
             raise UsageError(f"{self.ids}: ids need 32 bits, so the name must end in .tif or .zarr")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Picking):
+    """What `report` takes. `page` and `select` default to those that the labels were made with."""
+
+    thumbnails: int = parameter(60, "The most pages of a folder to picture", least=0, most=1000)

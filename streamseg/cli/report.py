@@ -10,7 +10,7 @@ from streamseg import api
 from streamseg.cli.flags import given, options_of
 from streamseg.cli.terminal import print_json, progress_display
 from streamseg.engine import machine
-from streamseg.report import Reporting
+from streamseg.options import Reporting
 from streamseg.text import printable
 
 

@@ -102,15 +102,22 @@ class Pipeline:
             reopen = partial(open_source, location, raw=True)
             labels = Labels(reopen, canvas.grid.image, canvas.header.dtype)
             levels = job.pyramid(canvas, form)
-            run = _result(finished, labels, output.location, started).as_json()
-            record: dict[str, Any] = {"version": __version__, "model": model.as_json(), "run": run}
-            record["command"] = self.options.command
-            picked = {"page": self.options.page, "select": self.options.select}
-            record["reading"] = picked | {"range": finished.value_range}
-            legend = Legend(model.swatches, record, source.header.metadata)
+            run = _result(finished, labels, output.location, started)
+            legend = Legend(model.swatches, self._record(finished, run), source.header.metadata)
             with workspace.publishing(partial(write_all, companions, finished)) as draft:
                 form.write(levels, legend, draft)
         return _result(finished, labels, output.location, started)
+
+    def _record(self, finished: Finished, run: Result) -> dict[str, Any]:
+        """What the output says of how it was made. `report/record.py` reads it."""
+        picked = {"page": self.options.page, "select": self.options.select}
+        return {
+            "version": __version__,
+            "model": run.model.as_json(),
+            "run": run.as_json(),
+            "command": self.options.command,
+            "reading": picked | {"range": finished.value_range},
+        }
 
     def _label(self, job: Job, source: Source) -> Finished:
         demand = demand_of(self.options, self.method, source.header)
@@ -140,6 +147,7 @@ class Pipeline:
         return f"{__version__} {self.method!r} {chosen}"
 
     def _describe(self, source: Source) -> str | None:
+        """What an earlier run must match for its scratch to be used."""
         identity = source.identity()
         return identity and f"{identity} {self.settings()}"
 

@@ -3,27 +3,18 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 from streamseg.engine.job import Job
 from streamseg.errors import UsageError
 from streamseg.locations import Location, is_path
-from streamseg.options import Picking
+from streamseg.options import Reporting
 from streamseg.outputs.codecs import DEFLATE
 from streamseg.outputs.destination import Destination
 from streamseg.outputs.workspace import Workspace
 from streamseg.pages import is_folder_of_images
-from streamseg.parameters import parameter
 from streamseg.sources import is_image
 from streamseg.version import __version__
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reporting(Picking):
-    """What `report` takes. `page` and `select` default to those that the labels were made with."""
-
-    thumbnails: int = parameter(60, "The most pages of a folder to picture", least=0, most=1000)
 
 
 def write_report(image: Any, output: Location, page: Location, options: Reporting) -> str:

@@ -8,21 +8,19 @@ import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from streamseg.engine.job import Job
 from streamseg.engine.plan import LISTED_BYTES
 from streamseg.errors import InputError, UsageError
 from streamseg.manifest import Row, manifests, read_rows
+from streamseg.options import Reporting
 from streamseg.outputs.folder import Folder
 from streamseg.report.record import open_labelled
 from streamseg.report.totals import FolderTotals, cause_of, colour_in, name_of
 from streamseg.text import printable
 from streamseg.views import preview
 from streamseg.views.markup import as_jpeg, base64
-
-if TYPE_CHECKING:
-    from streamseg.report import Reporting
 
 THUMBNAIL_SIDE = 320
 BAR_CLASSES = 6

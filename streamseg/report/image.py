@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from streamseg.engine.scan import Scan, Tile
 from streamseg.errors import BudgetError, UsageError
 from streamseg.geometry import Box, round_up
 from streamseg.locations import is_path
+from streamseg.options import Reporting
 from streamseg.outputs.overviews import FACTOR
 from streamseg.pages import is_folder_of_images
 from streamseg.report.chart import convergence
@@ -24,9 +25,6 @@ from streamseg.report.record import Record, Share, open_labelled, open_levels
 from streamseg.sources import Patch, Source
 from streamseg.views.markup import as_jpeg, as_png, base64
 from streamseg.views.shrinking import as_rgb, every_nth, shrink, shrinking_demand, step_for
-
-if TYPE_CHECKING:
-    from streamseg.report import Reporting
 
 SIDE, SIDE_WHEN_TIGHT = 2048, 1024
 MOST_LISTED = 256
