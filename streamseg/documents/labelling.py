@@ -20,7 +20,7 @@ from streamseg.jit import kernel
 
 PAPER, OUTSIDE = 0, 255
 ALIGNMENT = BLOCK * SCALES[-1]  # Tiles start on multiples of this.
-DEMAND = Demand(halo=REACH * SCALES[-1], pixel_bytes=14)  # The scale is not known beforehand.
+DEMAND = Demand(halo=REACH * SCALES[-1], pixel_bytes=9)  # The scale is not known beforehand.
 RIM_PAPER = int(0.7 * WHITE), int(1.08 * WHITE)  # At a page's edge, anything else is outside.
 
 

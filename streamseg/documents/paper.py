@@ -14,6 +14,10 @@ STROKE_RADIUS = 2  # cells; wider dark things are solids or stains
 WALL = 0.09  # the least step, as a share of the light, that bounds a solid
 SOLID = 0.74  # A bare, walled area that returns less of the light is not paper, whatever its hue.
 DARKEST_STAIN = 0.45
+PALEST_WASH, SMALLEST_WASH = (
+    0.87,
+    16,
+)  # A grey area this pale must be even, crisp, and so many cells.
 DARKEST_PAPER = 0.3  # against the page's bright paper
 
 
@@ -79,26 +83,29 @@ def find_paper(cells: Cells, side: int) -> Paper:
     beside = filled(ground, areas == main)
     tint = np.array([total(plane) / size for plane in (ground + 1) / (beside + 1)])
     writing = total(written) / size
+    shade = level / np.maximum(grey(beside), 1)
+    variance = total(shade**2) / size - (total(shade) / size) ** 2
+    even = (variance < (0.15 * (1 - grey(tint))) ** 2) & (size >= SMALLEST_WASH)
     palest = np.full(size.shape, SOLID)
     if side == PROBE:  # The probes then show whether a wall is as crisp as print.
         shore = dilated(walls, 1)
         crisp = dilated(cells.step, 2) > 0.25 * (grey(beside) - level) + 0.03 * level
         printed = total(shore & crisp) > 0.8 * total(shore)
-        palest = np.where(
-            printed, np.where(np.ptp(tint, axis=0) < 0.04, 0.87, SOLID), DARKEST_STAIN
-        )
+        grey_wash = even & (np.ptp(tint, axis=0) < 0.04)
+        palest = np.where(printed, np.where(grey_wash, PALEST_WASH, SOLID), DARKEST_STAIN)
     solid = _unlike_paper(tint, np.where(writing > 0.1, DARKEST_STAIN, palest))
     lid = (_contact(areas) > sum(areas.shape)) & (grey(tint) > 1.05) & (writing < 0.002)
     solid[0] = lid[0] = False
     covered = solid[areas] | lid[areas] | dark & cells.seen
     if covered.any():
-        shade = level / np.maximum(grey(beside), 1)
         clutter = (shade < SOLID) & (walls | (size[areas] < size[main] / 100))
         zones = _zones(covered, lid[areas] | (shade < 0.5) & _neutral(ground), clutter)
         known = ~dilated(covered, 3) & cells.seen
         ground = filled(ground, known if known.any() else areas == main)
     covered &= zones == PAGE
-    wash = (1 - tint.min(axis=0)) * (solid & (grey(tint) > 0.55) & (writing < 0.25))
+    blue = (tint[2] > tint[0] + WALL) & (size >= SMALLEST_WASH)  # No stain is, even or not.
+    is_wash = solid & (grey(tint) > 0.55) & (writing < 0.25) & (even | blue)
+    wash = (1 - tint.min(axis=0)) * is_wash
     return Paper(smoothed(_under_hatching(ground, cells)), covered, wash[areas] * covered, zones)
 
 
