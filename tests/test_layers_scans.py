@@ -1,0 +1,39 @@
+"""`layers` on real scans, and on images that are no documents."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pictures import KINDS, picture
+
+import streamseg as ss
+
+SCANS = Path(os.environ.get("STREAMSEG_DATA", Path(__file__).parents[2] / "shared/data")) / "scans"
+
+
+@pytest.mark.skipif(not SCANS.exists(), reason=f"{SCANS} is absent; set STREAMSEG_DATA")
+@pytest.mark.parametrize(
+    ("name", "inks", "most_ink"),
+    [
+        ("map_usgs_hesperia_1902.jpg", {"brown", "black", "blue"}, 0.15),
+        ("manuscript_red_black_ink.jpg", {"black", "red"}, 0.08),
+        ("notes_A1.jpg", {"black", "red", "blue"}, 0.1),
+        ("newspaper_herold_1839.tif", {"black"}, 0.15),
+        ("near_blank_endpaper_sbb.tif", {"black"}, 0.005),
+    ],
+)
+def test_the_inks_of_a_scan(name, inks, most_ink):
+    _, *found = ss.layers(SCANS / name).classes
+    assert {ink.name for ink in found} == inks
+    assert sum(ink.share for ink in found) < most_ink
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(30))
+def test_any_image_gets_labels_of_its_own_classes(seed):
+    shape = np.random.default_rng(seed).integers(1, [300, 40 if seed % 4 else 400])
+    pixels = picture(seed, tuple(shape), (1, 3)[seed % 2], KINDS[seed % len(KINDS)]) * (seed > 1)
+    result = ss.layers(pixels)
+    assert set(np.unique(result.labels)) <= {*result.model.swatches, 255}
+    ss.segment(pixels / 255, method=ss.AKM(), flatten=True)
