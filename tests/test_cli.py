@@ -114,6 +114,14 @@ def test_the_summary_states_a_range_that_was_found(capsys):
     assert "-9999 for black and 40 for white" in capsys.readouterr().out
 
 
+def test_the_summary_accounts_for_every_pixel(capsys):
+    pixels = np.ones((20, 20, 1), np.float32)
+    pixels[:5] = np.nan
+    save("holes.tif", pixels)
+    assert cli.run(["segment", "holes.tif", "out.tif"]) == 0
+    assert "255 25.00% no class" in " ".join(capsys.readouterr().out.split())
+
+
 def test_the_budget_that_a_refusal_names_does():
     with pytest.raises(ss.BudgetError) as refusal:
         ss.segment("in.tif", memory="1MB")

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 from drawn_pages import BLACK, RED, Sheet
 from pictures import save
@@ -38,6 +39,13 @@ def test_a_mask_is_all_ink_in_black_at_the_true_resolution(page, name, monkeypat
         with tifffile.TiffFile(page.with_name(name)) as file:
             first = file.pages.first
             assert (first.compression.name, first.is_tiled) == ("CCITTFAX4", False)
+
+
+def test_a_tiff_mask_keeps_the_georeferencing(page):
+    page.with_suffix(".tfw").write_text("2\n0\n0\n-2\n401\n899\n")
+    ss.layers(page, mask=page.with_name("mask.tif"))
+    with rasterio.open(page.with_name("mask.tif")) as mask:
+        assert mask.transform == rasterio.Affine(2, 0, 400, 0, -2, 900)
 
 
 @pytest.mark.parametrize(

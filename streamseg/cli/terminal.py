@@ -13,7 +13,7 @@ import click
 
 from streamseg import notices
 from streamseg.engine.scan import Progress
-from streamseg.outputs.legend import rgb_of
+from streamseg.outputs.legend import nodata_label, rgb_of
 from streamseg.result import Result
 from streamseg.text import dimensions, megabytes, printable
 
@@ -50,6 +50,9 @@ def print_result(result: Result, quiet: bool, as_json: bool) -> None:
             f"in {result.seconds:.1f} s, peak memory {megabytes(result.peak_memory)}"
         )
         print_classes((c.label, c.name, c.colour, c.share) for c in result.classes)
+        if rest := result.labels.size - sum(c.pixels for c in result.classes):
+            label, share = nodata_label(result.labels.dtype), rest / result.labels.size
+            click.echo(f"{label:5} {share:19.2%}  no class: outside the page, or nodata")
         scale = result.model.range
         if scale and (scale.black, scale.white) not in ((0, 255), (255, 0)):
             click.echo(

@@ -13,8 +13,8 @@ from streamseg.geometry import Box, Grid, Shape, ceil_div
 from streamseg.locations import is_url
 from streamseg.outputs import png
 from streamseg.outputs.canvas import Canvas
+from streamseg.sources.base import Metadata
 
-Resolution = tuple[float, float] | None
 STRIP_PIXELS = 1 << 20
 CLASSIC_PIXELS = 1 << 32  # G4 stays under 4 GB for this many pixels, whatever they are.
 
@@ -29,15 +29,15 @@ def needed_bytes(width: int, stored_rows: int) -> int:
 
 
 def write(
-    labels: Canvas, classes: Collection[int], resolution: Resolution, name: str, path: str
+    labels: Canvas, classes: Collection[int], metadata: Metadata, name: str, path: str
 ) -> None:
     """Write to `path` in the format that the suffix of `name` asks for."""
     shape, rows = labels.grid.image, labels.band_rows(STRIP_PIXELS)
     strips = _strips(labels, classes, rows)
     if _suffix(name) == ".png":
-        png.write_rows(path, shape, 1, map(np.invert, strips), resolution)
+        png.write_rows(path, shape, 1, map(np.invert, strips), metadata.resolution)
     else:
-        _write_tiff(strips, shape, rows, resolution, path)
+        _write_tiff(strips, shape, rows, metadata, path)
 
 
 def _suffix(location: str) -> str:
@@ -58,7 +58,7 @@ def _strips(labels: Canvas, classes: Collection[int], rows: int) -> Iterator[np.
 
 
 def _write_tiff(
-    strips: Iterable[np.ndarray], shape: Shape, rows: int, resolution: Resolution, path: str
+    strips: Iterable[np.ndarray], shape: Shape, rows: int, metadata: Metadata, path: str
 ) -> None:
     import imagecodecs
     import tifffile
@@ -71,6 +71,8 @@ def _write_tiff(
         page = tifffile.TiffFile(io.BytesIO(file)).pages.first
         return bytes(file[page.dataoffsets[0] :][: page.databytecounts[0]])
 
+    # A mask is upright, and georeferencing refers to the stored order.
+    geotags = metadata.geotags if metadata.orientation == 1 else ()
     # tifffile refuses compressed bits, even ready-made. So they go in under other tags.
     tifffile.imwrite(
         path,
@@ -80,8 +82,9 @@ def _write_tiff(
         compression="zlib",
         photometric="miniswhite",
         rowsperstrip=rows,
-        resolution=resolution,
-        resolutionunit="inch" if resolution else None,
+        resolution=metadata.resolution,
+        resolutionunit="inch" if metadata.resolution else None,
+        extratags=[(*tag, True) for tag in geotags],
         software="streamseg",
         metadata=None,
         bigtiff=Box.of(shape).area > CLASSIC_PIXELS,

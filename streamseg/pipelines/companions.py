@@ -74,8 +74,7 @@ def write_all(companions: Sequence[Companion], finished: Finished) -> None:
 def _save_masks(
     inks: list[str], kept: Sequence[Any], finished: Finished, destination: Destination
 ) -> None:
-    resolution = finished.source.header.metadata.resolution
-    masking.write(finished.outcome, inks, resolution, destination, kept)
+    masking.write(finished.outcome, inks, finished.source.header.metadata, destination, kept)
 
 
 def _save_preview(finished: Finished, destination: Destination) -> None:

@@ -13,6 +13,7 @@ from streamseg.errors import UsageError
 from streamseg.methods.base import Method, Model, Outcome
 from streamseg.outputs import masks
 from streamseg.outputs.destination import Destination
+from streamseg.sources.base import Metadata
 
 EACH_INK = "{ink}"
 
@@ -42,7 +43,7 @@ def _is_called(name: str, choice: str) -> bool:
 def write(
     outcome: Outcome,
     wanted: list[str],
-    resolution: masks.Resolution,
+    metadata: Metadata,
     destination: Destination,
     kept: Sequence[Any],
 ) -> None:
@@ -67,4 +68,4 @@ def write(
         target.check()
     for target, classes in targets.items():
         with target.publishing() as draft:
-            masks.write(labels, classes, resolution, target.location, draft.path)
+            masks.write(labels, classes, metadata, target.location, draft.path)
