@@ -134,6 +134,17 @@ def test_the_results_of_another_folder_are_kept(tmp_path):
     assert ss.segment(tmp_path / "moved", out, ss.AKM()).done == 1
 
 
+def test_the_masks_of_other_results_are_kept(scans, tmp_path):
+    ss.layers(scans, tmp_path / "first", mask=tmp_path / "masks")
+    before = results_in(tmp_path)
+    for output, mask in [("second", "masks"), ("second", "first"), ("masks", "third")]:
+        with pytest.raises(ss.UsageError, match="holds files of the results in"):
+            ss.layers(scans, tmp_path / output, mask=tmp_path / mask)
+    assert results_in(tmp_path) == before
+    (tmp_path / "first").rename(tmp_path / "moved")
+    assert ss.layers(scans, tmp_path / "moved", mask=tmp_path / "masks").skipped == 4
+
+
 def test_a_bad_file_that_is_removed_no_longer_fails(scans, tmp_path):
     (scans / "bad.tif").touch()
     assert len(ss.segment(scans, tmp_path / "out").failures) == 1

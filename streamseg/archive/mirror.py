@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from streamseg.archive.naming import SUFFIX, base_names, page_name
 from streamseg.errors import InputError, StreamsegError, UsageError
 from streamseg.locations import Location, is_url
-from streamseg.manifest import Place
+from streamseg.manifest import Place, manifests
 from streamseg.options import Labelling
 from streamseg.outputs import workspace
 from streamseg.outputs.destination import writing
@@ -20,6 +20,7 @@ from streamseg.sources import count_pages, open_source
 from streamseg.sources.record import read_record
 
 COMPANION_SUFFIXES = {"mask": ".tif", "preview": ".png"}
+OWNER = f"{OUTPUT_MARK}/results"  # in a folder of masks or previews: where their labels are
 
 
 class Item(NamedTuple):
@@ -66,9 +67,25 @@ class Mirror:
             images = (names for _, names in walk(str(folder), lambda *_: None))
             if not os.path.exists(folder / OUTPUT_MARK) and any(images):
                 raise UsageError(f"{folder} holds images that streamseg did not write")
+            if not self._options.overwrite and (owner := self._other_owner(folder)):
+                raise UsageError(
+                    f"{folder} holds files of the results in {owner}: "
+                    "name another folder, or use --overwrite to replace them"
+                )
         for folder in folders:
             with writing(str(folder)):
                 (folder / OUTPUT_MARK).mkdir(parents=True, exist_ok=True)
+                if folder != folders[0]:
+                    (folder / OWNER).write_bytes(os.fsencode(self.results))
+
+    def _other_owner(self, folder: Path) -> str | None:
+        """The folder of results that this one is, or serves, if that is not ours and is there."""
+        try:
+            owner = str(folder) if manifests(folder) else os.fsdecode((folder / OWNER).read_bytes())
+        except OSError:
+            return None
+        is_ours = os.path.realpath(owner) == os.path.realpath(self.results)
+        return owner if os.path.isdir(owner) and not is_ours else None
 
     def items(self, unreadable: Callable[[Item, InputError], None]) -> Iterator[Item]:
         """The files of this shard."""
