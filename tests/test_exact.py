@@ -191,3 +191,18 @@ def test_ic_continues_from_a_saved_model_as_if_it_had_not_stopped(tmp_path):
 )
 def test_the_range_found_from_a_sample(dtype, least, most, expected):
     assert levels.likely_range(np.dtype(dtype), least, most) == expected
+
+
+@pytest.mark.parametrize("granted", [3_000, 100_000, 10**8])
+def test_keeping_borderline_pixels_saves_reads_and_changes_nothing(granted, monkeypatch):
+    rng = np.random.default_rng(0)
+    pixels = np.cumsum(rng.normal(0, 900, (150, 200, 3)), axis=1) + 32768
+    pixels, method = pixels.clip(0, 65535).astype(np.uint16), ss.AKM(gap=15)
+    force_plan(monkeypatch, granted_bytes=granted, cache_bytes=0, tile=(64, 64), run=2)
+    source = Counting(pixels)
+    result = ss.segment(source, method=method)
+    expected, centres = plain.akm([pixels / 257], method)
+    np.testing.assert_allclose(result.model.centres, centres, atol=1e-8)
+    np.testing.assert_array_equal(result.labels, expected)
+    assert result.model.objective == pytest.approx(((pixels / 257 - centres[expected]) ** 2).mean())
+    assert granted < 10**8 or source.passes < result.model.iterations / 2

@@ -11,6 +11,7 @@ from streamseg.outputs.folder import Folder
 
 Totals = tuple[np.ndarray, ...]
 INTERVAL = 0.25  # seconds between checkpoints, at the least
+MOST_WAITING = 1 << 20  # bytes of earlier reductions that are held only to be written
 PATIENCE = 50  # and this many times what the last one took
 
 
@@ -45,8 +46,10 @@ class Journal:
 
     def save(self, name: str, entry: Entry) -> None:
         """Remember `entry`, whose arrays must not change afterwards."""
+        self._unwritten.pop(name, None)
+        waiting = sum(array.nbytes for other in self._unwritten.values() for array in other.totals)
         self._unwritten[name] = entry
-        if time.monotonic() > self._due:
+        if time.monotonic() > self._due or waiting > MOST_WAITING:
             self.flush()
 
     def flush(self) -> None:

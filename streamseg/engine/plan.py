@@ -294,7 +294,7 @@ def _spend_the_rest(plan: Plan, header: Header, demand: Demand, budget: int) -> 
     free = budget - plan.projected_bytes
     whole = _image_bytes(header) - plan.cache_bytes
     reads_again = demand.passes + demand.ordered > 1 and not plan.spool
-    keeps_image = reads_again and whole + min(demand.wanted_bytes, free // 2) <= free
+    keeps_image = reads_again and whole + min(demand.wanted_bytes, free // 4) <= free
     kept = _image_bytes(header) if demand.ordered else whole  # Bands then live beside the cache.
     if keeps_image and kept <= free:
         plan = replace(plan, cache_bytes=_image_bytes(header))

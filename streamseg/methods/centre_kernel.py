@@ -8,7 +8,6 @@ from streamseg.jit import inlined, kernel
 BLOCK = 256
 LANES = 32
 TIE = 1e-9  # squared levels; distances closer than this are equal, and the lowest centre wins
-COST_BITS = 16  # of a squared distance, on each side of the point
 
 
 @inlined
@@ -31,13 +30,21 @@ def _scatter(
 
 @kernel
 def nearest(
-    values: np.ndarray, centres: np.ndarray, found: np.ndarray, distances: np.ndarray
+    values: np.ndarray,
+    centres: np.ndarray,
+    found: np.ndarray,
+    distances: np.ndarray,
+    margins: np.ndarray,
 ) -> None:
-    """The nearest centre of each row of `values`, and its squared distance if there is room."""
+    """The nearest centre of each row of `values`.
+
+    Where they have room, `distances` gets its squared distance, and `margins` how much further
+    the next centre is.
+    """
     count, channels = values.shape
     to_levels = 1.0 if values.itemsize == 1 else 1 / 257
     planes, winners = np.zeros((channels, BLOCK)), np.empty(BLOCK, np.uint16)
-    leasts = np.empty(BLOCK)
+    leasts, seconds = np.empty(BLOCK), np.empty(BLOCK)
     for start in range(0, count, BLOCK):
         block, results = values[start : start + BLOCK], found[start : start + BLOCK]
         if channels == 3:  # Only a constant stride is vectorised.
@@ -46,6 +53,7 @@ def nearest(
             _to_planes(block.reshape(-1), channels, to_levels, planes)
         for first in range(0, len(block), LANES):
             least, winner = simd.filled(np.inf, LANES), simd.filled(np.uint16(0), LANES)
+            second = least
             for centre in range(len(centres)):
                 distance = simd.filled(0.0, LANES)
                 for channel in range(channels):
@@ -54,44 +62,57 @@ def nearest(
                     )
                     distance += gap * gap
                 closer = distance < least
+                if margins.size:
+                    beaten = simd.where(closer, least, distance)
+                    second = simd.where(beaten < second, beaten, second)
                 winner = simd.where(closer, centre, winner)
                 least = simd.where(closer, distance - TIE, least)
             simd.store(winners, first, winner)
             simd.store(leasts, first, least)
+            simd.store(seconds, first, second)
         for place in range(len(block)):
             results[place] = winners[place]
         measured = distances[start : start + BLOCK]
         for place in range(len(measured)):
             measured[place] = leasts[place] + TIE
+        measured = margins[start : start + BLOCK]
+        for place in range(len(measured)):
+            measured[place] = np.sqrt(seconds[place] + TIE) - np.sqrt(leasts[place] + TIE)
 
 
 @kernel
 def member_sums(
-    values: np.ndarray, counts: np.ndarray, centres: np.ndarray, sums: np.ndarray, cost: np.ndarray
+    values: np.ndarray,
+    counts: np.ndarray,
+    centres: np.ndarray,
+    sums: np.ndarray,
+    margins: np.ndarray,
 ) -> None:
     """Add each row to the sums of its nearest centre, whose first column counts.
 
-    `cost` gains the mean squared differences in fixed point: whole parts, and fractions. No term
-    passes 16 bits, so 2⁴⁷ pixels fit. Empty `counts` means one pixel for each row.
+    Empty `counts` means one pixel for each row. `margins` is as for `nearest`.
     """
     channels, stretch = values.shape[1], 16 * BLOCK
-    found, distances = np.empty(stretch, np.uint16), np.empty(stretch)
-    ones, to_fixed = np.ones(stretch, np.int64), (1 << COST_BITS) / channels
+    found, ones = np.empty(stretch, np.uint16), np.ones(stretch, np.int64)
     for start in range(0, len(values), stretch):
         block = values[start : start + stretch]
         pixels = counts[start : start + stretch] if counts.size else ones
-        nearest(block, centres, found, distances[: len(block)])
-        whole = fraction = 0
-        for place in range(len(block)):
-            fixed = np.uint32(distances[place] * to_fixed + 0.5)
-            whole += pixels[place] * (fixed >> COST_BITS)
-            fraction += pixels[place] * (fixed & (1 << COST_BITS) - 1)
-        cost[0] += whole
-        cost[1] += fraction
+        nearest(block, centres, found, margins[:0], margins[start : start + stretch])
         if channels == 3:
             _scatter(block.reshape(-1), 3, pixels, found, sums)
         else:
             _scatter(block.reshape(-1), channels, pixels, found, sums)
+
+
+@kernel
+def square_sums(values: np.ndarray, counts: np.ndarray, squares: np.ndarray) -> None:
+    """Each channel's sum of squares, by their upper and lower 16 bits, so that 2⁴⁷ pixels fit."""
+    for place in range(len(values)):
+        count = counts[place] if counts.size else 1
+        for channel in range(values.shape[1]):
+            square = np.int64(values[place, channel]) ** 2
+            squares[channel, 0] += count * (square >> 16)
+            squares[channel, 1] += count * (square & 0xFFFF)
 
 
 @kernel

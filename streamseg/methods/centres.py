@@ -79,7 +79,7 @@ def nearest(
 
     found = np.empty(len(values), np.uint16)
     distances = np.empty(0) if distances is None else distances
-    centre_kernel.nearest(values, frozen(centres), found, distances)
+    centre_kernel.nearest(values, frozen(centres), found, distances, np.empty(0))
     return found
 
 

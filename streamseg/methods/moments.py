@@ -10,6 +10,7 @@ import numpy as np
 from streamseg.engine.journal import Totals
 from streamseg.engine.levels import frozen
 from streamseg.engine.plan import Demand
+from streamseg.methods.members import Members
 from streamseg.methods.points import Points
 
 
@@ -20,11 +21,9 @@ class Moments(NamedTuple):
 
 def hard_moments(points: Points, centres: np.ndarray) -> Moments:
     """Each pixel counts wholly for its nearest centre, and costs its squared distance."""
-    from streamseg.methods.centre_kernel import COST_BITS
-
-    sums, cost = points.sum("iteration", partial(_hard_sums, centres))
-    objective = (cost[0] + cost[1] / (1 << COST_BITS)) / points.pixels
-    return Moments(np.hstack([sums[:, :1], sums[:, 1:] / 257]), float(objective))
+    points.members = points.members or Members()
+    sums, objective = points.members.sums(points, centres)
+    return Moments(np.hstack([sums[:, :1], sums[:, 1:] / 257]), objective)
 
 
 def soft_moments(
@@ -57,14 +56,6 @@ def soft_demand(clusters: int, channels: int, products: bool) -> Demand:
 
 def _features(channels: int, products: bool) -> int:
     return 1 + channels + products * channels * (channels + 1)
-
-
-def _hard_sums(centres: np.ndarray, values: np.ndarray, counts: np.ndarray) -> Totals:
-    from streamseg.methods.centre_kernel import member_sums
-
-    totals = np.zeros((len(centres), 1 + centres.shape[1]), np.int64), np.zeros(2, np.int64)
-    member_sums(values, counts, frozen(centres), *totals)
-    return totals
 
 
 def _soft_sums(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,13 +30,15 @@ SLICE = 1 << 17
 class Colours:
     """Distinct colours in memory, with the pixels of each."""
 
+    members: Any = None  # what `members` remembers of them
+
     def __init__(self, values: np.ndarray, counts: np.ndarray, workers: int) -> None:
         self.values, self.counts, self._workers = in_steps(values), frozen(counts), workers
         self.pixels = int(counts.sum())
 
     def sum(self, stage: str, measure: Measure, combine: Combine = added) -> Totals:
         parts: list[Totals] = []
-        slices = [slice(start, start + SLICE) for start in range(0, len(self.values), SLICE)]
+        slices = [slice(start, start + SLICE) for start in range(0, len(self.values) or 1, SLICE)]
         tasks = (partial(measure, self.values[rows], self.counts[rows]) for rows in slices)
         Threads(self._workers).run(tasks, parts.append)
         return reduce(combine, parts)
@@ -45,9 +47,16 @@ class Colours:
 class Pixels:
     """The images themselves, read again for every sum."""
 
+    members: Any = None
+
     def __init__(self, images: Images, pixels: int) -> None:
         self._images, self.pixels = images, pixels
+        self.workers, self.granted_bytes = images.workers, images.granted_bytes
         self._passes: Counter[str] = Counter()
+
+    def skip(self, stage: str) -> None:
+        """Count a sum that needed no read, so that checkpoints' names do not follow the budget."""
+        self._passes[stage] += 1
 
     def sum(self, stage: str, measure: Measure, combine: Combine = added) -> Totals:
         self._passes[stage] += 1
@@ -68,8 +77,10 @@ class Survey(NamedTuple):
 
 
 def survey_demand(header: Header) -> Demand:
-    """For counting, and for widening a tile to 16 bits where its colours cannot be counted."""
-    return colours.counting_demand(header) + Demand(pixel_bytes=2 * header.channels)
+    """For counting or, where colours cannot be counted, for keeping the borderline pixels."""
+    counting = colours.counting_demand(header)
+    kept = 0 if counting.wanted_bytes else 2 * header.channels * header.area
+    return counting + Demand(pixel_bytes=4 * header.channels + 16, wanted_bytes=kept)
 
 
 def survey(

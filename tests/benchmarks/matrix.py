@@ -31,7 +31,17 @@ FORMS = {
 MAIN = ("ic", "akm", "layers")
 CASES = [
     *((size, "RGB", method, {}) for size in SHAPES for method in MAIN),
-    *(("sheet", form, method, {}) for form in list(FORMS)[1:] for method in MAIN),
+    *(
+        # AKM finds scores of clusters in these two, so a sheet would take minutes.
+        (
+            "page" if method == "akm" and form in ("8 channels", "noise") else "sheet",
+            form,
+            method,
+            {},
+        )
+        for form in list(FORMS)[1:]
+        for method in MAIN
+    ),
     *(("sheet", "RGB", "ic", {"frame": frame}) for frame in (5, 9)),
     *(("sheet", "RGB", "ic", {"max_clusters": k, "threshold": 15}) for k in (2, 32)),
     ("sheet", "RGB", "ic", {"relabel": True}),
@@ -54,14 +64,13 @@ def source(folder, size, form):
 
 
 def seconds_of(call):
-    call()
     started = time.perf_counter()
     call()
     return time.perf_counter() - started
 
 
 def compare(name, repeats, floor, peer, arguments, call):
-    api = seconds_of(call)  # It also compiles.
+    api = min(seconds_of(call) for _ in range(2))  # The first may compile.
     runs = best_of(repeats, {"floor": floor, "ours": partial(streamseg, *arguments)})
     floor, ours = runs["floor"].seconds, runs["ours"].seconds
     beside_peer = f"{peer / ours:.1f}" if peer else ""

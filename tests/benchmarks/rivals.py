@@ -64,8 +64,9 @@ def faiss_kmeans(tiles):
 
     def assign(tile):
         faiss.omp_set_num_threads(1)
-        nearest = kmeans.index.search(tile.reshape(-1, channels).astype(np.float32), 1)[1]
-        return nearest.astype(np.uint8).reshape(tile.shape[:2])
+        pieces = np.split(tile.reshape(-1, channels), 16)  # Faster than a whole tile at once.
+        nearest = [kmeans.index.search(piece.astype(np.float32), 1)[1] for piece in pieces]
+        return np.concatenate(nearest).astype(np.uint8).reshape(tile.shape[:2])
 
     return assign
 
