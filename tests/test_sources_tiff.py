@@ -278,3 +278,9 @@ def test_a_file_that_shrinks_while_open(path):
     with open_source(path) as source, pytest.raises(InputError, match="strip"):
         path.write_bytes(path.read_bytes()[:5000])
         source.read(Box.of(source.header.shape))
+
+
+def test_an_imagej_stack_in_one_directory_is_not_cut_to_its_first_plane(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((5, 8, 9), np.uint8), imagej=True, truncate=True)
+    with pytest.raises(InputError, match="5 planes"):
+        open_source(tmp_path / "a.tif")

@@ -67,10 +67,13 @@ def _find_pages(file: File) -> list[PageOffsets]:
             previous = page
     if largest is None:
         raise ValueError("the TIFF has no pages: it is truncated, or was never finished")
+    if len(entries) == 1 and (planes := (tiff.imagej_metadata or {}).get("images", 1)) != 1:
+        raise ValueError(
+            f"an ImageJ stack of {planes} planes in one directory: save it as OME-TIFF"
+        )
     if tiff.is_svs or tiff.is_ndpi or tiff.is_philips or tiff.is_bif:
-        return [
-            PageOffsets(largest.offset)
-        ]  # A slide's other pictures are its label and overviews.
+        # A slide's other pictures are its label and overviews.
+        return [PageOffsets(largest.offset)]
     if not entries:  # The full picture may hang below its thumbnail.
         family = [largest, *(load_page(tiff, offset) for offset in largest.subifds or ())]
         return [PageOffsets(max(family, key=lambda page: page.size).offset)]
