@@ -145,6 +145,19 @@ def test_the_masks_of_other_results_are_kept(scans, tmp_path):
     assert ss.layers(scans, tmp_path / "moved", mask=tmp_path / "masks").skipped == 4
 
 
+@pytest.mark.parametrize("verb", [ss.segment, ss.layers])
+def test_the_budget_that_a_refusal_names_does_for_like_pages(verb, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "0.tif").touch()
+    for seed in (1, 2):
+        save(tmp_path / "in" / f"{seed}.tif", picture(seed, (600, 700)))
+    with pytest.raises(ss.BudgetError) as refusal:
+        verb(tmp_path / "in", tmp_path / "out", memory="100MB")
+    assert not (tmp_path / "out").exists()
+    enough = str(refusal.value).split("--memory ")[1].split()[0]
+    assert verb(tmp_path / "in", tmp_path / "out", memory=enough).done == 2
+
+
 def test_a_bad_file_that_is_removed_no_longer_fails(scans, tmp_path):
     (scans / "bad.tif").touch()
     assert len(ss.segment(scans, tmp_path / "out").failures) == 1

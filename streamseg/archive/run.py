@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +12,16 @@ from typing import Any
 
 from streamseg.archive.mirror import Item, Mirror
 from streamseg.archive.worker import Attempt, PageWorker
-from streamseg.engine.plan import LISTED_BYTES
+from streamseg.engine.plan import LEAST_JOB_BYTES, LISTED_BYTES
 from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Runner, Threads
-from streamseg.errors import InputError, UsageError
+from streamseg.errors import BudgetError, InputError, UsageError
 from streamseg.locations import Location
 from streamseg.manifest import Manifest, Place, Row, current_places
 from streamseg.methods.base import Method, Model
 from streamseg.outputs.workspace import digest
 from streamseg.pipelines.labelling import Pipeline
+from streamseg.sources import open_source
 
 PAGES_AHEAD = 8  # for each worker, so that one slow page does not leave the others idle
 
@@ -47,9 +49,26 @@ def run_folder(pipeline: Pipeline, root: Location, results: Location | None) -> 
     if options.save_model:
         raise UsageError("each page of a folder learns its own model: use `fit` to learn one")
     mirror = Mirror(root, results, options, pipeline.settings())
-    pipeline.resources.check_fits_a_page()
+    try:
+        pipeline.resources.check_fits_a_page()
+    except BudgetError:
+        _refuse_by_first_page(pipeline, mirror)
+        raise
     mirror.prepare()
     return _FolderRun(pipeline, mirror).finish()
+
+
+def _refuse_by_first_page(pipeline: Pipeline, mirror: Mirror) -> None:
+    """Name a budget that does for a real page, since the least for any job would not."""
+    items, options = list(mirror.items(lambda *_: None)), pipeline.options
+    left = pipeline.resources.less(len(items) * LISTED_BYTES + LEAST_JOB_BYTES)
+    for item in items:
+        path = Path(mirror.root, item.input)
+        with (
+            suppress(InputError),
+            open_source(path, page=options.page or 1, select=options.select) as source,
+        ):
+            replace(pipeline, resources=left).check(source)
 
 
 class _FolderRun:

@@ -12,7 +12,7 @@ import msgspec
 
 from streamseg.engine import machine
 from streamseg.engine.job import Job
-from streamseg.engine.plan import Demand, is_better_alone
+from streamseg.engine.plan import is_better_alone
 from streamseg.engine.resources import Resources
 from streamseg.errors import BudgetError
 from streamseg.locations import Location
@@ -50,16 +50,17 @@ class Pipeline:
         started, options = time.perf_counter(), self.options
         companions = companions_of(options, self.method, image, output)
         with open_source(image, page=options.page, select=options.select) as source:
-            self.method.check(source)
-            demand = demand_of(self.options, self.method, source.header)
-            demand = demand | preview.DEMAND if options.preview else demand
-            self._refuse_at_once(source, demand)
+            self.check(source)
             if output is None:
                 return self._to_scratch(source, companions, started)
             destination = Destination(output, options.overwrite, [image])
             return self._to_file(source, destination, companions, started)
 
-    def _refuse_at_once(self, source: Source, demand: Demand) -> None:
+    def check(self, source: Source) -> None:
+        """Refuse an image that does not suit the method or the budget, by its header alone."""
+        self.method.check(source)
+        demand = demand_of(self.options, self.method, source.header)
+        demand = demand | preview.DEMAND if self.options.preview else demand
         try:
             plan = self.resources.plan_ahead(source, demand)
             if self.options.min_area > 1:
