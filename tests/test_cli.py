@@ -109,9 +109,9 @@ def test_a_full_disk_behind_standard_output_is_one_line(monkeypatch, capsys):
 
 
 def test_the_summary_states_a_range_that_was_found(capsys):
-    save("depth.tif", np.linspace(-9999, 40, 400, dtype=np.float32).reshape(20, 20, 1))
+    save("depth.tif", np.linspace(-9000, 40, 400, dtype=np.float32).reshape(20, 20, 1))
     assert cli.run(["segment", "depth.tif", "out.tif"]) == 0
-    assert "-9999 for black and 40 for white" in capsys.readouterr().out
+    assert "-9000 for black and 40 for white" in capsys.readouterr().out
 
 
 def test_the_summary_accounts_for_every_pixel(capsys):

@@ -206,3 +206,12 @@ def test_keeping_borderline_pixels_saves_reads_and_changes_nothing(granted, monk
     np.testing.assert_array_equal(result.labels, expected)
     assert result.model.objective == pytest.approx(((pixels / 257 - centres[expected]) ** 2).mean())
     assert granted < 10**8 or source.passes < result.model.iterations / 2
+
+
+@pytest.mark.parametrize(
+    ("where", "value"), [(np.s_[5, 5], 1e6), (np.s_[:40], -9999), (np.s_[:, 7], -3.4e38)]
+)
+def test_stray_floats_do_not_decide_the_range(where, value):
+    pixels = (picture(1, (90, 200)) / 255).astype(np.float32)
+    pixels[where] = value
+    assert ss.segment(pixels).model == ss.segment(pixels.clip(0, 1)).model

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import plain
 import pytest
+import tifffile
 from pictures import picture
 
 import streamseg as ss
@@ -63,6 +64,14 @@ def test_a_model_keeps_the_range_that_it_was_learned_in():
     dark = bright // 8  # Alone, this would pass for ten bits.
     expected = plain.nearest_centre(dark * (255 / 4095), model.centres)
     np.testing.assert_array_equal(ss.segment(dark, method=model).labels, expected)
+
+
+def test_a_declared_depth_is_above_the_range_that_a_model_found(tmp_path):
+    twelve = np.rint(PIXELS[..., 0] * (4095 / 255)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", twelve, extratags=[(281, "H", 1, 4095)])
+    model = ss.fit(PIXELS[..., 0] * np.uint16(257), method=ss.AKM())
+    expected = plain.nearest_centre(twelve[..., None] * (255 / 4095), model.centres)
+    np.testing.assert_array_equal(ss.segment(tmp_path / "a.tif", method=model).labels, expected)
 
 
 @pytest.mark.parametrize("method", VERSION_1)

@@ -145,15 +145,14 @@ def _copy(source: Source, spool: MemorySpool | DiskSpool, workers: int, progress
 
 
 def _sampled_range(scan: Scan) -> levels.Range:
-    found: list[tuple[float, float]] = []
+    found: list[list[float]] = []
     boxes = levels.sample_boxes(scan.header.shape)
     scan.map("finding the range", _extremes, found.extend, boxes=boxes, run=levels.SAMPLE_WINDOWS)
-    least, most = np.array(found).T
-    black, white = levels.likely_range(scan.header.dtype, float(least.min()), float(most.max()))
+    black, white = levels.sampled_range(scan.header.dtype, np.array(found))
     return (white, black) if scan.header.min_is_white else (black, white)
 
 
-def _extremes(tiles: Iterable[Tile]) -> list[tuple[float, float]]:
+def _extremes(tiles: Iterable[Tile]) -> list[list[float]]:
     return [levels.extremes(tile.pixels, tile.valid) for tile in tiles]
 
 

@@ -17,6 +17,8 @@ from streamseg.sources import Header, Patch, Source
 Range = tuple[float, float]  # the values of black and of white
 SAMPLE_WINDOWS = 8  # along each side
 SAMPLE_SIDE = 128
+STRAYS = 4
+USUAL_NODATA, LARGEST = (-9999, -99999), 1e30  # Such values are no tones, even if undeclared.
 USUAL_BITS = (8, 10, 12, 14, 16, 24, 32)
 
 
@@ -44,11 +46,26 @@ def sample_boxes(shape: Shape) -> Iterator[Box]:
         yield from (Box(top, left, bottom, right) for left, right in spans(shape[1]))
 
 
-def extremes(pixels: np.ndarray, valid: np.ndarray | None) -> tuple[float, float]:
-    values = pixels if valid is None else pixels[valid]
-    if values.dtype.kind == "f":
-        values = values[np.isfinite(values)]
-    return (float(values.min()), float(values.max())) if values.size else (np.inf, -np.inf)
+def extremes(pixels: np.ndarray, valid: np.ndarray | None) -> list[float]:
+    """A window's least and greatest values, and then the same without its `STRAYS` pixels."""
+    values = pixels.reshape(-1, pixels.shape[-1]) if valid is None else pixels[valid]
+    strays = STRAYS * values.shape[1]
+    values = values.astype(float).ravel()
+    values = values[(np.abs(values) < LARGEST) & ~np.isin(values, USUAL_NODATA)]
+    if not values.size:
+        return [np.inf, -np.inf] * 2
+    inner = min(strays, (values.size - 1) // 2)
+    places = [0, values.size - 1, inner, values.size - 1 - inner]
+    return np.partition(values, places)[places].tolist()
+
+
+def sampled_range(dtype: np.dtype, windows: np.ndarray) -> Range:
+    """From the `extremes` of each window. A few values far from all the others are passed over."""
+    (least, low), (most, high) = windows[:, ::2].min(axis=0), windows[:, 1::2].max(axis=0)
+    if dtype.kind == "f" and high > low:
+        far = 50 * max(high - low, abs(high), abs(low))
+        least, most = low if least < low - far else least, high if most > high + far else most
+    return likely_range(dtype, float(least), float(most))
 
 
 def likely_range(dtype: np.dtype, least: float, most: float) -> Range:

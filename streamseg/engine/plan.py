@@ -191,7 +191,7 @@ def _cost(header: Header, demand: Demand, layout: _Layout) -> float:
     computing = (1 + 2 * halo / rows) * (1 + 2 * halo / columns) + 32 / min(rows, TILE)
     computing += 1 / layout.run
     if layout.spool:
-        return computing + (1.6 if layout.spool == "memory" else 3.0)
+        return computing + (1.6 if layout.spool == "memory" else 3.6)
     (height, width), (chunk_rows, chunk_columns) = header.shape, header.chunks
     decoding = 1.0
     if layout.panel < width and (halo or layout.panel % chunk_columns):

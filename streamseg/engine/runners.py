@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from streamseg.errors import StreamsegError, UsageError
@@ -54,16 +56,25 @@ class Threads:
                 continue
             from dask.threaded import get
 
-            graph = _chained(batch, take, window or 2 * self.workers)
-            with ThreadPoolExecutor(self.workers, "streamseg") as pool:
+            ahead, turns = window or 2 * self.workers, threading.Semaphore(self.workers)
+            graph = _chained([partial(self._in_turn, turns, task) for task in batch], take, ahead)
+            # As the window moves, Dask would start the newest task first and stall on the oldest.
+            # So each task in the window gets a thread at once, and they queue for their turns.
+            threads = ahead + 1 if ahead < len(batch) else self.workers
+            with ThreadPoolExecutor(threads, "streamseg") as pool:
                 try:
                     get(graph, ("take", len(batch) - 1), pool=pool)
                 except BaseException:
                     self._cancelled = True
                     raise
 
+    def _in_turn(self, turns: threading.Semaphore, task: Callable[[], R]) -> R:
+        with turns:
+            self.stop_if_cancelled()
+            return task()
 
-def _chained(tasks: list[Callable[[], R]], take: Callable[[R], None], window: int) -> dict:
+
+def _chained(tasks: Sequence[Callable[[], R]], take: Callable[[R], None], window: int) -> dict:
     """A graph whose edges keep the results in order and bound how many exist."""
     from dask.task_spec import Task, TaskRef
 

@@ -44,6 +44,7 @@ class PixelRange(ModelPart, frozen=True, kw_only=True):
     dtype: str
     black: float
     white: float
+    given: bool = False  # by the user, and so above what a file declares
 
     def __post_init__(self) -> None:
         if not 0 < abs(self.white - self.black) < np.inf:

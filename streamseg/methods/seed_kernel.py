@@ -27,7 +27,7 @@ def frame_means(
     for frame_top in range(top - top % frame, top + rows, frame):
         first_row, stop_row = max(frame_top - top, 0), min(frame_top + frame - top, rows)
         sums.fill(0)
-        counts.fill(0 if valid.size else stop_row - first_row)
+        counts.fill(0)
         for row in range(first_row, stop_row):
             line = lines[row]
             if valid.size:
@@ -41,14 +41,22 @@ def frame_means(
 
         for frame_left in range(left - left % frame, left + columns, frame):
             first, stop = max(frame_left - left, 0), min(frame_left + frame - left, columns)
-            seen, counted = (stop_row - first_row) * (stop - first), 0
-            for column in range(np.uint64(first), np.uint64(stop)):
-                counted += counts[column]
-            for channel in range(channels):
-                total = 0
+            seen = counted = (stop_row - first_row) * (stop - first)
+            if valid.size:
+                counted = 0
                 for column in range(first, stop):
-                    total += sums[np.uint64(column * channels + channel)]
-                cut[cut_count, 4 + channel] = total
+                    counted += counts[column]
+            if channels == 3:  # One loop for the usual three is much the faster.
+                red = green = blue = 0
+                for at in range(3 * first, 3 * stop, 3):
+                    red, green, blue = red + sums[at], green + sums[at + 1], blue + sums[at + 2]
+                cut[cut_count, 4], cut[cut_count, 5], cut[cut_count, 6] = red, green, blue
+            else:
+                for channel in range(channels):
+                    total = 0
+                    for column in range(first, stop):
+                        total += sums[np.uint64(column * channels + channel)]
+                    cut[cut_count, 4 + channel] = total
             area = min(frame, height - frame_top) * min(frame, width - frame_left)
             if seen < area:
                 cut[cut_count, 0], cut[cut_count, 1] = frame_top * width + frame_left, area

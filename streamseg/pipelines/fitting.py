@@ -70,7 +70,7 @@ class Collection:
 
     @property
     def granted_bytes(self) -> int:
-        return min(self._wanted, self._resources.spare_bytes // 3)
+        return min(self._wanted, self._resources.spare_bytes // 4)
 
     def fold(self, name: str, step: Callable[[Scan, Totals | None], Totals]) -> Totals:
         journal, key = self.job.journal, f"{name} of all"
@@ -83,7 +83,7 @@ class Collection:
                     scan = replace(scan, progress=self._progress_of(name, number))
                     even = lit(self._options, self._start, scan)
                     totals = step(even, state.totals if number else None)
-                self._note_range(recorded_range(source.header, scan))
+                self._note_range(recorded_range(self._options, self._start, source.header, scan))
             state = Entry("", number + 1, totals)
             journal.save(key, state)
             scan.folder.remove()
@@ -99,7 +99,7 @@ class Collection:
     def _note_range(self, found: PixelRange) -> None:
         if len(self.ranges) < 2 and found not in self.ranges:  # Two are enough to show a mix.
             self.ranges.add(found)
-            self.job.folder.save("ranges", [msgspec.structs.astuple(r) for r in self.ranges])
+            self.job.folder.save("ranges", msgspec.json.encode(self.ranges))
 
     def _demand(self, header: Header) -> Demand:
         demand = demand_of(self._options, self._start, header, learning=True)
@@ -137,10 +137,7 @@ def learn(
             workspace = stack.enter_context(Workspace(destination, described).opened())
             folder = workspace.folder
         collection.job = stack.enter_context(Job(resources, folder, DEFLATE, options.progress))
-        collection.ranges = {
-            PixelRange(dtype=dtype, black=black, white=white)
-            for dtype, black, white in folder.load("ranges") or ()
-        }
+        collection.ranges = msgspec.json.decode(folder.load("ranges") or "[]", type=set[PixelRange])
         model = collection.method.fit(collection, start if isinstance(start, Model) else None)
         # Images that differ in their ranges each keep their own when they are labelled.
         shared = collection.ranges.pop() if len(collection.ranges) == 1 else None

@@ -134,7 +134,7 @@ class Pipeline:
         if (min_area := self.options.min_area) > 1:
             outcome = outcome._replace(labels=specks.absorb_specks(job, outcome.labels, min_area))
         if isinstance(self.method, Method):
-            found = recorded_range(source.header, scan)
+            found = recorded_range(self.options, self.method, source.header, scan)
             model = msgspec.structs.replace(
                 outcome.model, range=found, flatten=self.options.flatten
             )

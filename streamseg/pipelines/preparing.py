@@ -26,6 +26,8 @@ def chosen_range(options: Reading, method: Method | Model | None, header: Header
     recorded = method.range if isinstance(method, Model) else None
     if recorded is None or recorded.dtype != header.dtype.name:
         return None
+    if header.declared_range and not recorded.given:
+        return None
     low, high = sorted((recorded.black, recorded.white))
     stated = stated_range(header)
     return (high, low) if header.min_is_white or (stated and stated[0] > stated[1]) else (low, high)
@@ -56,7 +58,12 @@ def lit(options: Reading, method: Method | Model, scan: Scan) -> Scan:
     return flattened(scan)
 
 
-def recorded_range(header: Header, scan: Scan) -> PixelRange:
+def recorded_range(
+    options: Reading, method: Method | Model, header: Header, scan: Scan
+) -> PixelRange:
     assert scan.value_range
     black, white = map(float, scan.value_range)
-    return PixelRange(dtype=header.dtype.name, black=black, white=white)
+    given = bool(
+        options.range or (isinstance(method, Model) and method.range and method.range.given)
+    )
+    return PixelRange(dtype=header.dtype.name, black=black, white=white, given=given)

@@ -24,7 +24,11 @@ SIGNATURES = {
     "JP2OpenJPEG": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
 }
-SUFFIXES = re.compile(r"\.(tiff?|btf|svs|png|jpe?g|jp[2fx]|j2[kc]|bmp|zarr)$", re.IGNORECASE)
+# Some of these we cannot read. In a folder they are then reported, not passed over.
+SUFFIXES = re.compile(
+    r"\.(tiff?|btf|svs|png|jpe?g|jp[2fx]|j2[kc]|bmp|zarr|webp|gif|heic|avif|jxl|p[bgp]m)$",
+    re.IGNORECASE,
+)
 
 
 def open_source(
