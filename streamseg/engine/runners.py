@@ -49,7 +49,7 @@ class Threads:
     def run(
         self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], window: int = 0
     ) -> None:
-        remaining = iter(tasks)
+        remaining, self._cancelled = iter(tasks), False
         while batch := list(itertools.islice(remaining, GRAPH_TASKS if self.workers > 1 else 1)):
             if len(batch) == 1:
                 take(batch[0]())
