@@ -61,7 +61,8 @@ def folder_page(tmp_path_factory):
     (scans := folder / "scans").mkdir()
     long_manifest(scans, folder / "out", 5000)
     (scans / AWKWARD_FILE).touch()
-    ss.segment(scans, folder / "out", stripes_model(AWKWARD))
+    # As a shard: a run on the same manifest would drop the failures of files that do not exist.
+    ss.segment(scans, folder / "out", stripes_model(AWKWARD), shard="0/1")
     ss.report(scans, folder / "out", folder / "page.html", thumbnails=8)
     return folder / "page.html"
 
