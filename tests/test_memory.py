@@ -84,3 +84,15 @@ def test_the_measured_peak_is_within_the_plan(method, workers, large, tmp_path):
     options = "--method", method, "--workers", workers, "--memory", "340MB"
     result = run_process("segment", large, tmp_path / "out.tif", *options)
     assert result["peak_memory"] <= result["planned_memory"] <= 340 * MB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+def test_pages_side_by_side_keep_to_the_budget(tmp_path):
+    (tmp_path / "in").mkdir()
+    first = save(tmp_path / "in" / "0.tif", picture(1, (3000, 2500)), tile=(512, 512))
+    for number in range(1, 40):
+        (tmp_path / "in" / f"{number}.tif").hardlink_to(first)
+    options = "--method", "akm", "--workers", 2, "--memory", "450MB"
+    result = run_process("segment", tmp_path / "in", tmp_path / "out", *options)
+    assert result["done"] == 40
+    assert result["peak_memory"] <= 450 * MB

@@ -12,6 +12,7 @@ from typing import Any
 
 from streamseg.archive.mirror import Item, Mirror
 from streamseg.archive.worker import Attempt, PageWorker
+from streamseg.engine.machine import peak_memory
 from streamseg.engine.plan import LEAST_JOB_BYTES, LISTED_BYTES
 from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Runner, Threads
@@ -37,6 +38,7 @@ class FolderResult:
     flagged: int = 0
     failures: list[str] = field(default_factory=list)  # one message for each
     seconds: float = 0.0
+    peak_memory: int | None = None  # bytes that this process has held at most
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"failed": len(self.failures)}
@@ -99,6 +101,7 @@ class _FolderRun:
                 assert row
                 self._record(row)
         self._result.seconds = round(time.perf_counter() - started, 3)
+        self._result.peak_memory = peak_memory()
         return self._result
 
     def _find_work(self) -> tuple[list[Item], int]:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+from streamseg.engine.machine import tame_allocator
 from streamseg.errors import StreamsegError, UsageError
 
 R = TypeVar("R")
@@ -38,6 +39,7 @@ class Threads:
     """Dask's threaded scheduler. When `run` returns or raises, no task is still running."""
 
     def __init__(self, workers: int) -> None:
+        tame_allocator()  # Before any thread has taken an arena of its own.
         self.workers = workers
         self._cancelled = False
 
@@ -129,8 +131,6 @@ class Cluster:
 
 
 def _on_worker(task: Callable[[], R]) -> R:
-    from streamseg.engine.machine import tame_allocator
-
     tame_allocator()
     try:
         return task()

@@ -8,6 +8,9 @@ import inputs
 import tifffile
 from timing import best_of, print_head, print_row, streamseg, timed
 
+import streamseg as ss
+from streamseg.catalogue import METHODS
+
 BARE = """
 import imagecodecs, numba, numpy, tifffile
 numba.njit(cache=True)(lambda values: values.sum())(numpy.zeros(3))
@@ -29,10 +32,11 @@ def main(folder):
         print_row(name, f"{run.seconds:.2f}")
 
     large = inputs.tiled_tiff(folder, "map", 16384)
-    print_head("16384², without the start", "One worker, s", "Two, s", "Gain")
-    for name, verb in VERBS.items():
-        one, two = (streamseg(*verb, large, output, "--workers", count) for count in (1, 2))
-        seconds = one.printed["seconds"], two.printed["seconds"]
+    print_head("16384², in a warm process", "One worker, s", "Two, s", "Gain")
+    for name in VERBS:
+        run = partial(ss.segment, large, output, METHODS[name](), overwrite=True, memory="512MB")
+        run()
+        seconds = [min(run(workers=count).seconds for _ in range(2)) for count in (1, 2)]
         print_row(name, *(f"{each:.1f}" for each in seconds), f"{seconds[0] / seconds[1]:.2f}")
 
 
