@@ -92,6 +92,7 @@ def test_a_kill_at_any_step_loses_nothing(name, image, tmp_path):
 
 @pytest.mark.parametrize("name", JOBS)
 def test_kills_that_span_the_run_leave_little_to_do(name, image, tmp_path, monkeypatch):
+    force_plan(monkeypatch, workers=1)  # Threads would race for the step at which they die.
     reads, read = [], CellSource.read
     monkeypatch.setattr(CellSource, "read", lambda *both: reads.append(1) or read(*both))
     expected, steps = count_steps(lambda: JOBS[name](image, tmp_path / "whole"))
@@ -126,7 +127,7 @@ def test_damaged_scratch_is_done_again(name, seed, image, tmp_path):
     killed_at(steps * 2 // 3, lambda: JOBS[name](image, tmp_path))
     rng = random.Random(seed)
     files = sorted(path for path in tmp_path.glob("*-work/job-*/**/*") if path.is_file())
-    for path in rng.sample(files, 4):
+    for path in rng.sample([path for path in files if path.stat().st_size], 4):
         content = bytearray(path.read_bytes())
         content[rng.randrange(len(content))] ^= 1
         path.write_bytes(rng.choice([content, content[:-9], b""]))
