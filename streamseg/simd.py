@@ -49,12 +49,12 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, vect
     return builder.bitcast(builder.gep(data, [index]), context.get_value_type(vector).as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, value: Any) -> Any:
-    lane = value.type.element
-    suffix = f"v{value.type.count}{lane.intrinsic_name}"
-    signature = ir.FunctionType(result, [value.type])
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    vector = values[0].type
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    signature = ir.FunctionType(result, [vector] * len(values))
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
-    return builder.call(function, [value])
+    return builder.call(function, values)
 
 
 def _is_float(value: Any) -> bool:
@@ -77,19 +77,6 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         )
 
     return vector(array, types.intp, lanes), emit
-
-
-@intrinsic
-def word_at(_: Any, content: Any, index: Any) -> Any:
-    """Four bytes from any index of an array of bytes, as one little-endian number."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        place = builder.gep(
-            context.make_array(content)(context, builder, values[0]).data, values[1:]
-        )
-        return builder.load(builder.bitcast(place, ir.IntType(32).as_pointer()), align=1)
-
-    return types.uint32(content, types.intp), emit
 
 
 @intrinsic
@@ -159,6 +146,22 @@ def absolute(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, b, __, values: _call(b, "sqrt", values[0].type, values[0])
+
+
+@intrinsic
+def multiply_add(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
+    """It rounds once or twice, as the processor likes, so it is only for bounded estimates."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        factors = _spread(context, builder, values[1], factor, vector)
+        return _call(builder, "fmuladd", factors.type, values[0], factors, values[2])
+
+    return vector(vector, factor, addend), emit
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of integer lanes, which does not wrap."""
 
@@ -199,6 +202,13 @@ def _comparison(sign: str) -> Any:
     )
 
 
+def _extreme(sign: str) -> Any:
+    return _lanewise(
+        lambda b, left, right: b.select(b.icmp_unsigned(sign, left, right), left, right),
+        lambda b, left, right: b.select(b.fcmp_ordered(sign, left, right), left, right),
+    )
+
+
 def _high_product(builder: Any, left: Any, right: Any) -> Any:
     width = left.type.element.width
     product = builder.mul(_resized(builder, left, 2 * width), _resized(builder, right, 2 * width))
@@ -214,8 +224,7 @@ def _bind(symbols: tuple[Callable[..., Any], ...], operation: Any) -> None:
 
 
 high_product = _lanewise(_high_product)
-maximum = _lanewise(lambda b, left, right: b.select(b.icmp_unsigned(">", left, right), left, right))
-minimum = _lanewise(lambda b, left, right: b.select(b.icmp_unsigned("<", left, right), left, right))
+maximum, minimum = _extreme(">"), _extreme("<")
 _bind((operator.add, operator.iadd), _lanewise(ir.IRBuilder.add, ir.IRBuilder.fadd))
 _bind((operator.sub,), _lanewise(ir.IRBuilder.sub, ir.IRBuilder.fsub))
 _bind((operator.mul,), _lanewise(ir.IRBuilder.mul, ir.IRBuilder.fmul))

@@ -243,9 +243,9 @@ def test_sums_are_right_far_past_two_to_the_32_pixels(method):
     pixels, rows, seeds = overlapping(6)
     clusters = method.first_clusters(3, None).with_seeds(seeds)
     values, counts = pixels.reshape(-1, 3), np.arange(len(rows)) % 7 + 1
-    few = method.moments(Colours(values, counts, 1), clusters)
+    few = method.summing(Colours(values, counts, 1))(clusters)
     times = 2**32 + 12345
-    many = method.moments(Colours(values, counts * times, 1), clusters)
+    many = method.summing(Colours(values, counts * times, 1))(clusters)
     np.testing.assert_allclose(many.sums, few.sums * times, rtol=1e-14)
     assert many.objective == pytest.approx(few.objective, rel=1e-14)
 

@@ -13,10 +13,10 @@ from streamseg.errors import UsageError
 from streamseg.methods import starts
 from streamseg.methods.akm import frame_parameter, gap_parameter
 from streamseg.methods.by_colour import labelling_demand
-from streamseg.methods.centre_loop import STOP_AT_REST, CentreMethod
+from streamseg.methods.centre_loop import STOP_AT_REST, CentreMethod, Summing
 from streamseg.methods.centres import CentreModel
 from streamseg.methods.clusters import Clusters
-from streamseg.methods.moments import Moments, soft_demand, soft_moments
+from streamseg.methods.moments import soft_demand, soft_moments
 from streamseg.methods.points import Points, Survey, survey, survey_demand
 from streamseg.methods.sample import sampling_demand
 from streamseg.methods.seeds import MOST_SEEDS, seeding_demand
@@ -125,9 +125,9 @@ class MKM(Baseline):
 
     init: str = _init_parameter("parts")
 
-    def moments(self, points: Points, clusters: Clusters) -> Moments:
+    def summing(self, points: Points) -> Summing:
         # A centre on a pixel's colour would otherwise be held there by an infinite weight.
-        return soft_moments(points, "median_sums", clusters.centres, HALF_LEVEL)
+        return lambda clusters: soft_moments(points, "median_sums", clusters.centres, HALF_LEVEL)
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,8 @@ class FCM(Baseline):
     name: ClassVar[str] = "fcm"
     kernel_sets: ClassVar[int] = 1
 
-    def moments(self, points: Points, clusters: Clusters) -> Moments:
-        return soft_moments(points, "harmonic_sums", clusters.centres, 2.0)
+    def summing(self, points: Points) -> Summing:
+        return lambda clusters: soft_moments(points, "harmonic_sums", clusters.centres, 2.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,5 +155,5 @@ class KHM(Baseline):
         # A whole step overshoots by up to p − 2 times the error, which diverges past p = 3.
         return 2 / self.power
 
-    def moments(self, points: Points, clusters: Clusters) -> Moments:
-        return soft_moments(points, "harmonic_sums", clusters.centres, self.power)
+    def summing(self, points: Points) -> Summing:
+        return lambda clusters: soft_moments(points, "harmonic_sums", clusters.centres, self.power)

@@ -21,23 +21,25 @@ def labelling_demand(header: Header) -> Demand:
 
 
 class ByColour:
-    """Labels pixels by their colour alone, and remembers each colour that it has decided."""
+    """Labels pixels by their colour alone. It remembers each colour, unless deciding is quick."""
 
-    def __init__(self, decide: Callable[[np.ndarray], np.ndarray], labels: np.ndarray) -> None:
-        """`decide` gives an index into `labels` for each row of values."""
-        self._decide, self._labels = decide, labels
+    def __init__(
+        self, decide: Callable[[np.ndarray], np.ndarray], dtype: np.dtype, is_quick: bool
+    ) -> None:
+        """`decide` gives a label for each row of values."""
+        self._decide, self._dtype, self._is_quick = decide, dtype, is_quick
         self._tables: dict[int, np.ndarray] = {}
 
     def __reduce__(self) -> Any:
-        return ByColour, (self._decide, self._labels)
+        return ByColour, (self._decide, self._dtype, self._is_quick)
 
     def __call__(self, tile: Tile) -> np.ndarray:
         values = colours.valid_values(tile.pixels, None)
         size = colours.table_size(values.shape[1] * values.itemsize)
-        if size and self._labels.dtype == np.uint8:
+        if size and self._dtype == np.uint8 and not self._is_quick:
             labels = self._looked_up(values, size)
         else:
-            labels = self._labels.take(self._decide(values))
+            labels = self._decide(values).astype(self._dtype, copy=False)
         labels = labels.reshape(tile.box.shape)
         if tile.valid is not None:
             labels[~tile.valid] = nodata_label(labels.dtype)
@@ -53,6 +55,6 @@ class ByColour:
         look_up(*colours.as_bytes(values), table, labels)
         if len(new := np.flatnonzero(labels == 255)):
             new_values = frozen(values.take(new, axis=0))
-            labels[new] = decided = self._labels.take(self._decide(new_values))
+            labels[new] = decided = self._decide(new_values)
             table[colours.codes_of(new_values)] = decided + 1
         return labels

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,12 +15,14 @@ from streamseg.errors import UsageError
 from streamseg.methods.base import Method
 from streamseg.methods.centres import Centre, CentreModel, Iteration
 from streamseg.methods.clusters import Clusters
+from streamseg.methods.members import Members
 from streamseg.methods.moments import Moments, hard_moments
-from streamseg.methods.points import Colours, Points, Survey
+from streamseg.methods.points import Points, Survey
 from streamseg.methods.seeds import MOST_SEEDS
 from streamseg.parameters import parameter
 from streamseg.sources import Source
 
+Summing = Callable[[Clusters], Moments]
 STOP_AT_REST = "Stop once no centre moves further, in levels"
 REHEARSED_ITERATIONS = 8  # Later ones are plain, so that they cannot fail to converge.
 REHEARSAL_STRICTNESS = 4  # leaves room within the tolerance for the sample's own error
@@ -26,7 +30,7 @@ REHEARSAL_STRICTNESS = 4  # leaves room within the tolerance for the sample's ow
 
 @dataclass(frozen=True, kw_only=True)
 class CentreMethod(Method):
-    """A method is its `moments`, its `has_converged` and what it `adjusted` after each step."""
+    """A method is its `summing`, its `has_converged` and what it `adjusted` after each step."""
 
     model_type: ClassVar[type[CentreModel]] = CentreModel
     has_covariances: ClassVar[bool] = False
@@ -52,9 +56,10 @@ class CentreMethod(Method):
         """The share of the way to the weighted mean that a centre moves."""
         return 1.0
 
-    def moments(self, points: Points, clusters: Clusters) -> Moments:
-        """The pixels summed by membership and weight. By default, each is its nearest centre's."""
-        return hard_moments(points, clusters.centres)
+    def summing(self, points: Points) -> Summing:
+        """Sums the points by membership and weight. By default, each is its nearest centre's."""
+        members = Members(points)
+        return lambda clusters: hard_moments(members, clusters.centres)
 
     def has_converged(self, shift: float, before: float, objective: float, slack: float) -> bool:
         """From how far any centre moved, and the last two objectives. `slack` scales tolerances."""
@@ -93,15 +98,16 @@ def iterate(
     wrong the sample's sums are near the present centres, which corrects the next rehearsal.
     """
     points, sample = found.points, found.sample
-    if sample is points or (sample and not sample.pixels):
-        sample = None
+    sum_all, estimate = method.summing(points), None
+    if sample and sample.pixels and sample is not points:
+        estimate = partial(_scaled, method.summing(sample), points.pixels / sample.pixels)
     history: list[Iteration] = []
     error, before = np.zeros(1), math.inf
     while True:
         rehearsals = 0
-        if sample and len(history) < REHEARSED_ITERATIONS:
-            clusters, rehearsals = _rehearse(method, sample, points.pixels, clusters, error)
-        moments, objective = method.moments(points, clusters)
+        if estimate and len(history) < REHEARSED_ITERATIONS:
+            clusters, rehearsals = _rehearse(method, estimate, clusters, error)
+        moments, objective = sum_all(clusters)
         moved, movement = clusters.moved(moments, method.stride)
         after = method.adjusted(moved, len(clusters.centres) - len(moved.centres), found)
         history.append(
@@ -118,18 +124,18 @@ def iterate(
             # A seed that has just been added has learned nothing.
             return after.taken(np.flatnonzero(after.masses)), tuple(history)
         if len(moved.centres) < len(clusters.centres):
-            sample = None  # The error is for clusters that are no longer these.
-        if sample and len(history) < REHEARSED_ITERATIONS:
-            error = moments - _estimate(method, sample, points.pixels, clusters).sums
+            estimate = None  # The error is for clusters that are no longer these.
+        if estimate and len(history) < REHEARSED_ITERATIONS:
+            error = moments - estimate(clusters).sums
         clusters, before = after, objective
 
 
 def _rehearse(
-    method: CentreMethod, sample: Colours, pixels: int, clusters: Clusters, error: np.ndarray
+    method: CentreMethod, estimate: Summing, clusters: Clusters, error: np.ndarray
 ) -> tuple[Clusters, int]:
     before = math.inf
     for steps in range(method.max_iterations):
-        moments, objective = _estimate(method, sample, pixels, clusters)
+        moments, objective = estimate(clusters)
         moved, shift = clusters.moved(moments + error, method.stride)
         if len(moved.centres) < len(clusters.centres):
             return clusters, steps  # One is too rare for the sample to speak for it.
@@ -139,9 +145,9 @@ def _rehearse(
     return clusters, method.max_iterations
 
 
-def _estimate(method: CentreMethod, sample: Colours, pixels: int, clusters: Clusters) -> Moments:
-    sums, objective = method.moments(sample, clusters)
-    return Moments(sums * (pixels / sample.pixels), objective)
+def _scaled(summing: Summing, factor: float, clusters: Clusters) -> Moments:
+    sums, objective = summing(clusters)
+    return Moments(sums * factor, objective)
 
 
 def _checked_seeds(seeds: Any) -> tuple[tuple[float, ...], ...]:

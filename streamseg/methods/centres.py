@@ -16,6 +16,8 @@ from streamseg.methods.base import Class, Level, Model, ModelPart
 from streamseg.methods.by_colour import ByColour, labelling_demand
 from streamseg.sources import Header
 
+QUICK_CENTRES = 24
+
 
 class Centre(Class, frozen=True, kw_only=True):
     centre: tuple[Level, ...]
@@ -64,22 +66,24 @@ class CentreModel(Model, frozen=True, kw_only=True):
     def figures(self) -> dict[str, Any]:
         return {"iterations": self.iterations, "objective": self.objective}
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether deciding a pixel beats looking it up in a table that outgrows the cache."""
+        return self.channels > 1 and len(self.classes) <= QUICK_CENTRES
+
     def demand(self, header: Header) -> Demand:
         return labelling_demand(header).but(label_bytes=self.dtype.itemsize)
 
     def labeller(self) -> Callable[[Tile], np.ndarray]:
-        return ByColour(partial(nearest, self.centres), self.labels)
+        return ByColour(partial(nearest, self.centres, self.labels), self.dtype, self.is_quick)
 
 
-def nearest(
-    centres: np.ndarray, values: np.ndarray, distances: np.ndarray | None = None
-) -> np.ndarray:
-    """The nearest centre of each row of values. `distances` receives their squares."""
+def nearest(centres: np.ndarray, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row of values, the label of its nearest centre."""
     from streamseg.methods import centre_kernel
 
-    found = np.empty(len(values), np.uint16)
-    distances = np.empty(0) if distances is None else distances
-    centre_kernel.nearest(values, frozen(centres), found, distances, np.empty(0))
+    found, no_margins = np.empty(len(values), np.uint16), np.empty(0, np.float32)
+    centre_kernel.nearest(values, frozen(centres), labels.astype(np.uint16), found, no_margins)
     return found
 
 

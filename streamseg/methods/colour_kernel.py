@@ -1,25 +1,30 @@
 """Kernels for pixels of at most three bytes, whose every colour has a place in a table.
 
-`pixels` is the raw bytes, and a colour's code is its bytes as a little-endian number.
+`pixels` is the raw bytes, and a colour's code is its bytes as a little-endian number. For three
+they are G, R − G and B − G: a scan has few hues, so its colours then share few lines of the cache.
 """
 
 import numpy as np
 
 from streamseg import simd
-from streamseg.jit import inlined, kernel
+from streamseg.jit import kernel
 
 LANES = 64
+BLOCK = 1024
 
 
-@inlined
-def _code(pixels: np.ndarray, width: int, place: int) -> np.uint64:
-    start = place * width
-    if start + 4 <= len(pixels):
-        return np.uint64(simd.word_at(pixels, start) & (1 << 8 * width) - 1)
-    code = 0
-    for byte in range(width):
-        code |= pixels[start + byte] << 8 * byte
-    return np.uint64(code)
+@kernel
+def encode(pixels: np.ndarray, width: int, codes: np.ndarray) -> None:
+    if width == 3:
+        for place in range(len(pixels) // 3):
+            red, green, blue = pixels[3 * place], pixels[3 * place + 1], pixels[3 * place + 2]
+            codes[place] = green | np.uint8(red - green) << 8 | np.uint8(blue - green) << 16
+    elif width == 2:
+        for place in range(len(pixels) // 2):
+            codes[place] = pixels[2 * place] | pixels[2 * place + 1] << 8
+    else:
+        for place in range(len(pixels)):
+            codes[place] = pixels[place]
 
 
 @kernel
@@ -28,14 +33,17 @@ def count(pixels: np.ndarray, width: int, table: np.ndarray, carries: np.ndarray
 
     A carry is a code whose count went from 255 to 0.
     """
-    carried = 0
-    for place in range(len(pixels) // width):
-        code = _code(pixels, width, place)
-        table[code] = tally = np.uint8(table[code] + 1)
-        if tally == 0:
-            carries[carried] = code
-            carried += 1
-    return carried
+    codes, carried = np.empty(BLOCK, np.uint32), np.uint64(0)
+    for start in range(0, len(pixels), BLOCK * width):
+        block = pixels[start : start + BLOCK * width]
+        encode(block, width, codes)
+        for place in range(len(block) // width):
+            code = codes[place]
+            table[code] = tally = np.uint8(table[code] + 1)
+            if tally == 0:
+                carries[carried] = code
+                carried += np.uint64(1)
+    return int(carried)
 
 
 @kernel
@@ -83,5 +91,9 @@ def merge(
 @kernel
 def look_up(pixels: np.ndarray, width: int, table: np.ndarray, labels: np.ndarray) -> None:
     """The table holds labels plus 1, so a colour that it lacks comes out as 255."""
-    for place in range(len(labels)):
-        labels[place] = table[_code(pixels, width, place)] - 1
+    codes = np.empty(BLOCK, np.uint32)
+    for start in range(0, len(labels), BLOCK):
+        encode(pixels[start * width : (start + BLOCK) * width], width, codes)
+        found = labels[start : start + BLOCK]
+        for place in range(len(found)):
+            found[place] = table[codes[place]] - 1

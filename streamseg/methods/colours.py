@@ -48,15 +48,19 @@ def as_bytes(values: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def codes_of(values: np.ndarray) -> np.ndarray:
-    content, width = as_bytes(values)
-    padded = np.zeros((len(values), 4), np.uint8)
-    padded[:, :width] = content.reshape(-1, width)
-    return padded.view("<u4")[:, 0]
+    from streamseg.methods import colour_kernel
+
+    codes = np.empty(len(values), np.uint32)
+    colour_kernel.encode(*as_bytes(values), codes)
+    return codes
 
 
 def values_of(counted: Totals, channels: int) -> np.ndarray:
     sample_bytes = int(counted[0][0])
     samples = counted[1].view(f"<u{sample_bytes}").reshape(-1, 4 // sample_bytes)
+    if channels == 3:
+        green, red, blue, _ = samples.T
+        samples = np.stack([red + green, green, blue + green], axis=1)
     return frozen(samples[:, :channels])
 
 

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.engine.journal import Totals
+from streamseg.engine.journal import Totals, added
 from streamseg.engine.levels import frozen
-from streamseg.methods.points import ONE_EACH, Colours, Pixels, Points
+from streamseg.methods.points import Colours, Points
 
 WIDTHS = 2.0 ** np.arange(-8, 7, 0.5)  # of the bands to choose from, in levels
 STRIDE = 61  # between the pixels whose margins are tallied for that choice
-ROUNDING = 1e-3  # levels; far more than a margin's error, and than a tie
+ROUNDING = 1e-3  # levels; far more than a tie, and than single precision's rounding
+NO_MARGINS = np.empty(0, np.float32)
 
 
 class _Band(NamedTuple):
@@ -27,48 +28,43 @@ class _Band(NamedTuple):
     width: np.ndarray  # one number; 0 where the band held too many pixels
     outside: np.ndarray  # the sums of the pixels whose margins are wider
     inside_sums: np.ndarray
-    inside: np.ndarray  # the other pixels
     tally: np.ndarray  # of the margins under each of `WIDTHS`, and of all
     squares: np.ndarray
+    inside: np.ndarray  # the other pixels
+    inside_counts: np.ndarray
 
 
 class Members:
     """What is remembered between the iterations over one set of points."""
 
-    def __init__(self) -> None:
+    def __init__(self, points: Points) -> None:
+        self._points = points
         self._band: _Band | None = None
         self._anchor = self._latest = np.zeros((0, 0))  # the centres of that read, and the latest
-        self._squares: np.ndarray | None = None
+        self._squares = 0.0  # of every value
 
-    def sums(self, points: Points, centres: np.ndarray) -> tuple[np.ndarray, float]:
+    def sums(self, centres: np.ndarray) -> tuple[np.ndarray, float]:
         """Each centre's pixels and their sums in 257ths, and the mean squared difference."""
-        if isinstance(points, Colours):
-            if self._squares is None:
-                self._squares = _squares(points.values, points.counts)
-            (sums,) = points.sum("iteration", partial(_sums, centres))
-        else:
-            sums = self._sums_of_pixels(points, centres)
-        assert self._squares is not None
-        # Σ(x − c)² = Σx² − 2cΣx + nc², so the objective too needs no look at the pixels.
-        squares = sum((high << 16) + low for high, low in self._squares.tolist()) / 257**2
-        rest = (centres * (sums[:, :1] * centres - sums[:, 1:] * (2 / 257))).sum()
-        return sums, max(0.0, float(squares + rest)) / centres.shape[1] / points.pixels
-
-    def _sums_of_pixels(self, pixels: Pixels, centres: np.ndarray) -> np.ndarray:
         step, self._latest = _closing(self._latest, centres), centres
         if self._band and _closing(self._anchor, centres) + ROUNDING < self._band.width[0]:
-            pixels.skip("iteration")
-            inside = Colours(self._band.inside, ONE_EACH, pixels.workers)
-            return self._band.outside + inside.sum("iteration", partial(_sums, centres))[0]
+            self._points.skip("iteration")
+            inside = Colours(self._band.inside, self._band.inside_counts, self._points.workers)
+            sums = self._band.outside + inside.sum("iteration", partial(_sums, centres))[0]
+        else:
+            sums = self._read(centres, step)
+        # Σ(x − c)² = Σx² − 2cΣx + nc², so the objective too needs no look at the pixels.
+        rest = (centres * (sums[:, :1] * centres - sums[:, 1:] * (2 / 257))).sum()
+        return sums, max(0.0, float(self._squares + rest)) / centres.shape[1] / self._points.pixels
 
-        # The total, its successor or checkpoint, and the parts under way share what is granted.
-        room = pixels.granted_bytes // (4 * 2 * centres.shape[1])
-        width = self._best_width(step, room / pixels.pixels)
+    def _read(self, centres: np.ndarray, step: float) -> np.ndarray:
+        points, is_first = self._points, self._band is None
+        width = self._best_width(step, points.spare_rows / points.rows)
         self._band = None
-        measure = partial(_split, centres, width, self._squares is None)
-        self._band = band = _Band(*pixels.sum("iteration", measure, partial(_join, room)))
+        measure, join = partial(_split, centres, width, is_first), partial(_join, points.spare_rows)
+        self._band = band = _Band(*points.sum("iteration", measure, join))
         self._anchor = centres
-        self._squares = band.squares if self._squares is None else self._squares
+        if is_first:
+            self._squares = sum((high << 16) + low for high, low in band.squares.tolist()) / 257**2
         return band.outside + band.inside_sums
 
     def _best_width(self, step: float, room: float) -> float:
@@ -87,11 +83,14 @@ def _closing(before: np.ndarray, after: np.ndarray) -> float:
     return float(np.sort(np.linalg.norm(after - before, axis=1))[-2:].sum())
 
 
-def _sums(centres: np.ndarray, values: np.ndarray, counts: np.ndarray) -> Totals:
+def _sums(
+    centres: np.ndarray, values: np.ndarray, counts: np.ndarray, margins: np.ndarray = NO_MARGINS
+) -> Totals:
     from streamseg.methods.centre_kernel import member_sums
 
     sums = np.zeros((len(centres), 1 + centres.shape[1]), np.int64)
-    member_sums(values, counts, frozen(centres), sums, np.empty(0))
+    names = np.arange(len(centres), dtype=np.uint16)
+    member_sums(values, counts, frozen(centres), names, sums, margins)
     return (sums,)
 
 
@@ -106,21 +105,20 @@ def _squares(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def _split(
     centres: np.ndarray, width: float, squared: bool, values: np.ndarray, counts: np.ndarray
 ) -> Totals:
-    from streamseg.methods.centre_kernel import member_sums
-
-    sums, margins = np.zeros((len(centres), 1 + centres.shape[1]), np.int64), np.empty(len(values))
-    member_sums(values, counts, frozen(centres), sums, margins)
-    inside = frozen(values.take(np.flatnonzero(margins < width), axis=0))
-    (inside_sums,) = _sums(centres, inside, ONE_EACH)
+    margins = np.empty(len(values), np.float32)
+    (sums,) = _sums(centres, values, counts, margins)
+    rows = np.flatnonzero(margins < width) if width else np.zeros(0, int)
+    inside = frozen(values.take(rows, axis=0)), frozen(counts[rows] if counts.size else counts)
+    (inside_sums,) = _sums(centres, *inside)
     tally = np.searchsorted(np.sort(margins[::STRIDE]), [*WIDTHS, np.nan])
     squares = _squares(values if squared else values[:0], counts)
-    return _Band(np.array([width]), sums - inside_sums, inside_sums, inside, tally, squares)
+    return _Band(np.array([width]), sums - inside_sums, inside_sums, tally, squares, *inside)
 
 
 def _join(room: int, *parts: Totals) -> Totals:
     first, second = (_Band(*part) for part in parts)
     width = np.minimum(first.width, second.width) * (len(first.inside) + len(second.inside) <= room)
-    inside = np.concatenate([first.inside, second.inside]) if width[0] else first.inside[:0].copy()
-    outside, inside_sums = first.outside + second.outside, first.inside_sums + second.inside_sums
-    tally, squares = first.tally + second.tally, first.squares + second.squares
-    return width, outside, inside_sums, inside, tally, squares
+    kept = slice(None if width[0] else 0)
+    lists = zip(first[-2:], second[-2:], strict=True)
+    inside = (np.concatenate([one[kept], other[kept]]) for one, other in lists)
+    return width, *added(first[1:-2], second[1:-2]), *inside

@@ -15,6 +15,7 @@ from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Tile
 from streamseg.methods.baselines import Baseline
 from streamseg.methods.by_colour import ByColour
+from streamseg.methods.centre_loop import Summing
 from streamseg.methods.centres import Centre, CentreModel
 from streamseg.methods.clusters import Clusters
 from streamseg.methods.moments import Moments, soft_moments
@@ -52,7 +53,8 @@ class MixtureModel(CentreModel, frozen=True, kw_only=True):
 
     def labeller(self) -> Callable[[Tile], np.ndarray]:
         shapes = _shapes(self.masses, self.covariances, self.method.variance_floor)
-        return ByColour(partial(_likeliest, self.centres, *shapes), self.labels)
+        decide = partial(_likeliest, self.centres, *shapes, self.labels)
+        return ByColour(decide, self.dtype, is_quick=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +71,10 @@ class EM(Baseline):
         1.0, "Added to every variance, in squared levels", least=1e-3, most=255**2
     )
 
-    def moments(self, points: Points, clusters: Clusters) -> Moments:
+    def summing(self, points: Points) -> Summing:
+        return partial(self._moments, points)
+
+    def _moments(self, points: Points, clusters: Clusters) -> Moments:
         centres, masses, covariances = clusters[:3]
         if len(seeds := np.flatnonzero(masses == 0)):
             # A seed starts as an average share, and round, with a size that suits its neighbour.
@@ -107,10 +112,14 @@ def _shapes(
 
 
 def _likeliest(
-    centres: np.ndarray, whitening: np.ndarray, peaks: np.ndarray, values: np.ndarray
+    centres: np.ndarray,
+    whitening: np.ndarray,
+    peaks: np.ndarray,
+    labels: np.ndarray,
+    values: np.ndarray,
 ) -> np.ndarray:
     from streamseg.methods.soft_kernel import likeliest
 
     found = np.zeros(len(values), np.uint16)
     likeliest(in_steps(values), frozen(centres), whitening, peaks, found)
-    return found
+    return labels.take(found)

@@ -19,10 +19,9 @@ class Moments(NamedTuple):
     objective: float  # the mean for a pixel
 
 
-def hard_moments(points: Points, centres: np.ndarray) -> Moments:
+def hard_moments(members: Members, centres: np.ndarray) -> Moments:
     """Each pixel counts wholly for its nearest centre, and costs its squared distance."""
-    points.members = points.members or Members()
-    sums, objective = points.members.sums(points, centres)
+    sums, objective = members.sums(centres)
     return Moments(np.hstack([sums[:, :1], sums[:, 1:] / 257]), objective)
 
 

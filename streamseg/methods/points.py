@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,28 +30,29 @@ SLICE = 1 << 17
 class Colours:
     """Distinct colours in memory, with the pixels of each."""
 
-    members: Any = None  # what `members` remembers of them
-
     def __init__(self, values: np.ndarray, counts: np.ndarray, workers: int) -> None:
-        self.values, self.counts, self._workers = in_steps(values), frozen(counts), workers
-        self.pixels = int(counts.sum())
+        self.values, self.counts, self.workers = in_steps(values), frozen(counts), workers
+        self.pixels, self.rows = int(counts.sum()), len(values)
+        self.spare_rows = self.rows // 2  # that a method may copy and keep
+
+    def skip(self, stage: str) -> None:
+        """No checkpoint is named after these sums."""
 
     def sum(self, stage: str, measure: Measure, combine: Combine = added) -> Totals:
         parts: list[Totals] = []
         slices = [slice(start, start + SLICE) for start in range(0, len(self.values) or 1, SLICE)]
         tasks = (partial(measure, self.values[rows], self.counts[rows]) for rows in slices)
-        Threads(self._workers).run(tasks, parts.append)
+        Threads(self.workers).run(tasks, parts.append)
         return reduce(combine, parts)
 
 
 class Pixels:
     """The images themselves, read again for every sum."""
 
-    members: Any = None
-
     def __init__(self, images: Images, pixels: int) -> None:
-        self._images, self.pixels = images, pixels
-        self.workers, self.granted_bytes = images.workers, images.granted_bytes
+        self._images, self.pixels, self.rows, self.workers = images, pixels, pixels, images.workers
+        # A total, its successor or checkpoint, and the parts under way share what is granted.
+        self.spare_rows = images.granted_bytes // (4 * 2 * images.channels)
         self._passes: Counter[str] = Counter()
 
     def skip(self, stage: str) -> None:

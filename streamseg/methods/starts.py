@@ -65,9 +65,11 @@ def furthest(points: Points, seeds: np.ndarray, count: int) -> np.ndarray:
 
 
 def _distances(seeds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    from streamseg.methods.centre_kernel import distances_to
+
     distances = np.full(len(values), NOWHERE)
     if len(seeds):
-        nearest(seeds, values, distances)
+        distances_to(values, seeds, nearest(seeds, np.arange(len(seeds)), values), distances)
         distances[distances < SAME] = 0
     return distances
 
