@@ -64,6 +64,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     gc.freeze()  # Modules never become garbage, and searching them costs a tenth of a short run.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)  # The same holds for those loaded later.
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

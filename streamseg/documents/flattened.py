@@ -22,7 +22,7 @@ PAPER_LEVEL = 240
 def demand(header: Header, method: Demand) -> Demand:
     """The survey, and then what a method needs with each of its tiles flattened."""
     surveying = study.demand(header)
-    flattening = Demand(pixel_bytes=3 * header.channels, shared_bytes=surveying.shared_bytes // 8)
+    flattening = Demand(pixel_bytes=3 * header.channels, shared_bytes=surveying.shared_bytes // 3)
     return surveying | (method + flattening)
 
 

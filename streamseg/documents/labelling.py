@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from streamseg import simd
 from streamseg.documents import strokes
 from streamseg.documents.flatten import WHITE, multiply
 from streamseg.documents.hues import BINS
@@ -16,9 +19,10 @@ from streamseg.documents.strokes import BLOCK, REACH, SPARE
 from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Tile
 from streamseg.geometry import Box, round_up
-from streamseg.jit import kernel
+from streamseg.jit import inlined, kernel
 
 PAPER, OUTSIDE = 0, 255
+LANES = 64
 ALIGNMENT = BLOCK * SCALES[-1]  # Tiles start on multiples of this.
 DEMAND = Demand(halo=REACH * SCALES[-1], pixel_bytes=9)  # The scale is not known beforehand.
 RIM_PAPER = int(0.7 * WHITE), int(1.08 * WHITE)  # At a page's edge, anything else is outside.
@@ -114,32 +118,45 @@ def _tell_apart(
 
     The paper beside a stroke counts too, since scanners and JPEG smear colour more than grey.
     """
-    width, left = labels.shape[1] + 4, REACH - 2
-    own, near, far = np.float32(taps[0]), np.float32(taps[1]), np.float32(taps[2])
-    column = np.empty(width, np.float32)
-    sums, bins = np.empty((3, labels.shape[1]), np.float32), np.empty(labels.shape[1], np.uint16)
-    half, zero, table = np.float32(BINS / 2), np.float32(0), classes.reshape(-1)
-    paper = np.float32(WHITE) * (own + near + near + far + far)
+    width, table = labels.shape[1], classes.reshape(-1)
+    room = (width // LANES + 2) * LANES
+    columns, sums = np.zeros((3, room), np.uint16), np.empty((3, room), np.uint16)
+    bins, inked = np.empty(width, np.uint16), np.zeros(room, np.uint8)
+    half, paper = np.float32(BINS / 2), WHITE * (taps[0] + 2 * taps[1] + 2 * taps[2]) ** 2
     for y in range(labels.shape[0]):
         for channel in range(3):
-            plane, total, i = flat[channel % len(flat)], sums[channel], y + REACH
-            a, b, c = plane[i - 2, left:], plane[i - 1, left:], plane[i, left:]
-            d, e = plane[i + 1, left:], plane[i + 2, left:]
-            for x in range(width):
-                beside, beyond = (
-                    np.float32(np.int32(b[x] + d[x])),
-                    np.float32(np.int32(a[x] + e[x])),
-                )
-                column[x] = paper - own * np.float32(c[x]) - near * beside - far * beyond
-            for x in range(total.size):
-                beside, beyond = column[x + 1] + column[x + 3], column[x] + column[x + 4]
-                total[x] = own * column[x + 2] + near * beside + far * beyond
+            start = (
+                (channel % len(flat) * flat.shape[1] + y + REACH - 2) * flat.shape[2] + REACH - 2
+            )
+            for x in range(0, width + 4, LANES):
+                total = _filtered(flat, start + x, flat.shape[2], taps, columns)
+                simd.store(columns, channel * room + x, total)
+        for at in range(0, 3 * room - LANES, LANES):
+            total = _filtered(columns, at, 1, taps, columns)
+            simd.store(sums, at, simd.maximum(total, paper) - total)
         red, green, blue, out = sums[0], sums[1], sums[2], labels[y]
-        for x in range(out.size):
-            r, g, b = max(red[x], zero), max(green[x], zero), max(blue[x], zero)
+        for x in range(width):
+            r, g, b = np.float32(red[x]), np.float32(green[x]), np.float32(blue[x])
             unit = half / np.sqrt(r * r + g * g + b * b + np.float32(1))
             across = half + unit * (r - b) * np.float32(3**-0.5)
             up = half + unit * (g + g - r - b) * np.float32(1 / 3)
-            bins[x] = np.int32(across) * BINS + np.int32(up)
-        for x in range(out.size):
-            out[x] *= table[bins[x]]
+            bins[x], inked[x] = np.int32(across) * BINS + np.int32(up), out[x]
+        for first in range(0, width, LANES):
+            ink = simd.bits(simd.load(inked, first, LANES) > 0)
+            while ink:
+                place = np.uint64(first + simd.lowest_bit(ink))
+                out[place] = table[bins[place]]
+                ink &= ink - 1
+
+
+@inlined
+def _filtered(
+    values: np.ndarray, at: int, step: int, taps: tuple[int, int, int], like: np.ndarray
+) -> Any:
+    """The weighted sum of five vectors that lie `step` apart, in the type of `like`."""
+    a = simd.cast(simd.load(values, at, LANES), like)
+    b = simd.cast(simd.load(values, at + step, LANES), like)
+    c = simd.cast(simd.load(values, at + 2 * step, LANES), like)
+    d = simd.cast(simd.load(values, at + 3 * step, LANES), like)
+    e = simd.cast(simd.load(values, at + 4 * step, LANES), like)
+    return c * taps[0] + (b + d) * taps[1] + (a + e) * taps[2]

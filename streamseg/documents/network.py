@@ -8,19 +8,19 @@ from __future__ import annotations
 
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 
 from streamseg.geometry import Shape
 from streamseg.jit import inlined, kernel
-from streamseg.simd import filled, load, store, where
+from streamseg.simd import filled, load, maximum, store
 
 WIDTH = 16  # numbers for each block, in every layer
 SPANS = (1, 2, 4, 2, 1)  # how many blocks away each layer looks
 OUTPUTS = 5
-LANES = 32
+LANES, HALF = 32, 16
 RUN = 128  # blocks that pass through a layer together, few enough to stay in the fastest cache
+STRIP = RUN + HALF  # a run, and the neighbours beyond its end
 
 
 @cache
@@ -37,7 +37,7 @@ def new_state(shape: Shape) -> np.ndarray:
 
 def run(state: np.ndarray) -> None:
     """Replace the first planes of a `new_state` by the outputs, `sum(SPANS)` up and to the left."""
-    room = np.zeros((2 * WIDTH + 3) * RUN, np.float32)
+    room = np.zeros(WIDTH * (2 * RUN + STRIP) + HALF, np.float32)
     scratch = room[-room.ctypes.data % 64 // 4 :]  # Vectors load faster from whole cache lines.
     for layer, span in zip(weights(), (*SPANS, 0), strict=True):
         _layer(state.reshape(WIDTH, -1), layer, span, state.shape[2], scratch)
@@ -49,18 +49,12 @@ def _layer(
 ) -> None:
     """Rows are laid end to end. A result replaces the top left of its nine blocks, which no later
     one needs. The last layer has no span, and is linear."""
-    plane, down, strip = state.shape[1], span * columns, 2 * WIDTH * RUN
+    plane, down = state.shape[1], span * columns
     size = plane - max(2 * (down + span), LANES)
     floor = filled(np.float32(0 if span else -np.inf), LANES)
     for start in range(0, size, RUN):
         count = min(RUN, size - start)
-        for k in range(WIDTH):
-            at, greatest = k * plane + start, k < WIDTH // 2
-            for i in range(0, count, LANES):
-                store(scratch, k * RUN + i, load(state, at + down + span + i, LANES))
-            if span:
-                _pool(state, at, down, count + 2 * span, greatest, scratch, strip)
-                _pool(scratch, strip, span, count, greatest, scratch, (WIDTH + k) * RUN)
+        _gather(state, start, span, down, scratch)
         for k in range(0, WIDTH if span else OUTPUTS, 4):
             for i in range(0, count, LANES):
                 a, b = filled(mixes[k, -1], LANES), filled(mixes[k + 1, -1], LANES)
@@ -70,22 +64,32 @@ def _layer(
                     a, b = a + value * mixes[k, j], b + value * mixes[k + 1, j]
                     c, d = c + value * mixes[k + 2, j], d + value * mixes[k + 3, j]
                 at = k * plane + start + i
-                store(state, at, _greater(a, floor))
-                store(state, at + plane, _greater(b, floor))
-                store(state, at + 2 * plane, _greater(c, floor))
-                store(state, at + 3 * plane, _greater(d, floor))
+                store(state, at, maximum(a, floor))
+                store(state, at + plane, maximum(b, floor))
+                store(state, at + 2 * plane, maximum(c, floor))
+                store(state, at + 3 * plane, maximum(d, floor))
+
+
+@inlined
+def _gather(state: np.ndarray, start: int, span: int, down: int, scratch: np.ndarray) -> None:
+    """A layer's input for a run: the blocks' own numbers, and then their neighbours'."""
+    plane, strips = state.shape[1], 2 * WIDTH * RUN
+    for k in range(WIDTH):
+        for i in range(0, RUN, LANES):
+            store(scratch, k * RUN + i, load(state, k * plane + start + down + span + i, LANES))
+    if span:
+        # All go down first: a vector that straddles two fresh stores is slow to load.
+        for k in range(WIDTH):
+            _pool(k, state, k * plane + start, down, STRIP, scratch, strips + k * STRIP)
+        for k in range(WIDTH):
+            _pool(k, scratch, strips + k * STRIP, span, RUN, scratch, (WIDTH + k) * RUN)
 
 
 @inlined
 def _pool(
-    source: np.ndarray, at: int, step: int, count: int, greatest: bool, target: np.ndarray, to: int
+    k: int, source: np.ndarray, at: int, step: int, count: int, target: np.ndarray, to: int
 ) -> None:
-    for i in range(0, count, LANES):
-        a, b = load(source, at + i, LANES), load(source, at + i + step, LANES)
-        c = load(source, at + i + 2 * step, LANES)
-        store(target, to + i, _greater(_greater(a, b), c) if greatest else a + b + c)
-
-
-@inlined
-def _greater(one: Any, other: Any) -> Any:
-    return where(one > other, one, other)
+    for i in range(0, count, HALF):
+        a, b = load(source, at + i, HALF), load(source, at + i + step, HALF)
+        c = load(source, at + i + 2 * step, HALF)
+        store(target, to + i, maximum(maximum(a, b), c) if k < WIDTH // 2 else a + b + c)

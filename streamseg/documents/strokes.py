@@ -36,7 +36,7 @@ class Style(NamedTuple):
 
 def terms_of(flat: np.ndarray, top: int, bottom: int) -> np.ndarray:
     """The terms of these rows, and of a block's rows on each side, which the filters spoil."""
-    terms = np.zeros((TERMS, bottom - top + 2 * BLOCK, flat.shape[2]), np.int16)
+    terms = np.empty((TERMS, bottom - top + 2 * BLOCK, flat.shape[2]), np.int16)
     start = (top - BLOCK) * flat.shape[2]
     _terms(flat.reshape(len(flat), -1), start, flat.shape[2], terms.reshape(TERMS, -1))
     return terms

@@ -22,6 +22,7 @@ from streamseg.geometry import Box
 from streamseg.sources import Header
 
 CELL_BYTES = 160  # while the paper is being found
+KEPT_BYTES = 64  # of those, while tiles are read: the survey and its successor, or page and marks
 DENSITY_BYTES = 4 << 20
 GLANCES = 6  # for each candidate ink
 FAINTEST_MARK = 0.25  # against a strong one
@@ -33,7 +34,8 @@ def demand(header: Header) -> Demand:
     return Demand(
         pixel_bytes=3 * min(header.channels, 3),
         worker_bytes=4 * WORDS * grid.size,
-        shared_bytes=CELL_BYTES * grid.size + DENSITY_BYTES,
+        shared_bytes=KEPT_BYTES * grid.size,
+        idle_bytes=(CELL_BYTES - KEPT_BYTES) * grid.size + DENSITY_BYTES,
     )
 
 

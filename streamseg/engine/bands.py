@@ -16,9 +16,9 @@ import numpy as np
 from streamseg.engine.band_kernel import new_planes, to_planes
 from streamseg.engine.scan import Scan, batched
 from streamseg.geometry import Box, Grid
-from streamseg.outputs.canvas import Pack
 from streamseg.outputs.codecs import RAW
 from streamseg.outputs.legend import nodata_label
+from streamseg.outputs.packs import Pack
 from streamseg.sources import Patch, Source
 
 TASK_PIXELS = 1 << 20

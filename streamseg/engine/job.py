@@ -22,11 +22,10 @@ from streamseg.engine.runners import Cluster, Runner, Threads
 from streamseg.engine.scan import Progress, Scan, Tile
 from streamseg.engine.spool import DiskSpool, MemorySpool
 from streamseg.geometry import Box, Grid
-from streamseg.outputs.canvas import Canvas
+from streamseg.outputs.canvas import Canvas, Reduced
 from streamseg.outputs.codecs import Codec
 from streamseg.outputs.folder import Folder
 from streamseg.outputs.formats import Format
-from streamseg.outputs.overviews import Reduced, needs_overview
 from streamseg.outputs.workspace import temporary_folder
 from streamseg.sources import Source
 
@@ -83,17 +82,14 @@ class Job:
             levelled = levels.Levelled(scan.source, value_range)
             yield replace(scan, source=levelled, value_range=value_range)
 
-    def derive(self, name: str, source: Source) -> Canvas:
-        """Store a source of labels that is computed from others, such as an overview."""
-        dtype = source.header.dtype
-        with self.scan(name, source, Demand(label_bytes=dtype.itemsize)) as scan:
-            return scan.write(name, _only_channel, dtype)
-
     def pyramid(self, canvas: Canvas, form: Format) -> list[Canvas]:
         """A label image, followed by the overviews that its size and format call for."""
-        pyramid = [canvas]
-        while form.has_overviews and needs_overview(pyramid):
-            pyramid.append(self.derive(f"overview {len(pyramid)}", Reduced(pyramid[-1])))
+        pyramid, dtype = [canvas], canvas.header.dtype
+        while form.has_overviews and pyramid[-1].packer.has_overview:
+            name, demand = f"overview {len(pyramid)}", Demand(label_bytes=dtype.itemsize)
+            with self.scan(name, Reduced(pyramid[-1]), demand) as scan:
+                overview = scan.canvas(name, dtype, is_overview=True)
+                pyramid.append(scan.fill(overview, name, _only_channel))
         return pyramid
 
     def spooled(self, name: str, source: Source) -> Source:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from streamseg.errors import BudgetError
 from streamseg.geometry import Shape, ceil_div, round_up
-from streamseg.outputs.canvas import PACK_BYTES
+from streamseg.outputs.packs import PACK_BYTES
 from streamseg.sources import Header
 
 MB = 1_000_000
@@ -37,6 +37,7 @@ class Demand:
     pixel_bytes: int = 0  # for each pixel of a tile with its halo
     worker_bytes: int = 0
     shared_bytes: int = 0
+    idle_bytes: int = 0  # between passes, when the workers hold nothing
     wanted_bytes: int = 0  # would make it faster; `Plan.granted_bytes` says how many it gets
     label_bytes: int = 1
     passes: int = 1  # over tiles, in parallel; with more than one, a small image is kept decoded
@@ -47,7 +48,7 @@ class Demand:
 
     def __add__(self, other: Demand) -> Demand:
         """Enough for both in one pass."""
-        summed = ("pixel_bytes", "worker_bytes", "shared_bytes", "wanted_bytes")
+        summed = ("pixel_bytes", "worker_bytes", "shared_bytes", "idle_bytes", "wanted_bytes")
         sums = {name: getattr(self, name) + getattr(other, name) for name in summed}
         return (self | other).but(passes=max(self.passes, other.passes), **sums)
 
@@ -74,6 +75,11 @@ class Plan:
     @property
     def stored_tile(self) -> Shape:
         return min(self.tile[0], TILE), min(self.tile[1], TILE)
+
+    def without_halo(self) -> Plan:
+        """Large tiles only spread the cost of a halo. Usual ones stay in the processor's cache."""
+        parts = math.prod(self.tile) // math.prod(self.stored_tile)
+        return replace(self, tile=self.stored_tile, run=self.run * parts)
 
 
 class _Layout(NamedTuple):
@@ -248,7 +254,8 @@ def _project(
         band_bytes += 4 * halo * (height + width) * level_bytes  # the border, kept for last
         worker += 0 if layout.spool else chunk_bytes
 
-    working = workers * worker + max(cache_bytes, band_bytes) + demand.shared_bytes
+    working = max(workers * worker, demand.idle_bytes) + max(cache_bytes, band_bytes)
+    working += demand.shared_bytes
     spool_workers = 1 if header.forward_only else min(workers, max(1, working // (2 * reading)))
     if layout.spool:
         working = max(working, spool_workers * (reading + chunk_bytes) + 4 * MB)

@@ -19,9 +19,11 @@ from streamseg.engine.levels import Range
 from streamseg.engine.plan import Plan
 from streamseg.engine.runners import Runner
 from streamseg.geometry import Box, Grid, Shape
-from streamseg.outputs.canvas import Canvas, Packer
+from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import Codec
 from streamseg.outputs.folder import Folder
+from streamseg.outputs.overviews import needs_overview
+from streamseg.outputs.packs import Packer
 from streamseg.sources import Header, Source
 
 R = TypeVar("R")
@@ -152,6 +154,8 @@ class Scan:
 
         `name` is unique in the job: a resumed run finds its totals, whole or partial, under it.
         """
+        if not halo and self.plan.tile != self.plan.stored_tile:
+            return replace(self, plan=self.plan.without_halo()).reduce(name, summarise, combine)
         route = f"{self.scope} {self.plan.tile} {self.plan.panel}"
         entry = self.journal.load(name)
         if entry and entry.route == f"{self.scope} {FINISHED}":
@@ -170,11 +174,12 @@ class Scan:
         self.journal.save(name, Entry(f"{self.scope} {FINISHED}", 0, state.totals))
         return state.totals
 
-    def canvas(self, name: str, dtype: Any) -> Canvas:
+    def canvas(self, name: str, dtype: Any, is_overview: bool = False) -> Canvas:
         """A store for labels of this image, holding whatever an earlier run left in it."""
         rows, columns = tile = self.plan.stored_tile
-        folder = self.folder / f"{name}-{rows}x{columns}"
-        return Canvas(Packer(folder, Grid(self.header.shape, tile), np.dtype(dtype), self.codec))
+        folder, grid = self.folder / f"{name}-{rows}x{columns}", Grid(self.header.shape, tile)
+        has_overview = needs_overview(grid.image, is_overview)
+        return Canvas(Packer(folder, grid, np.dtype(dtype), self.codec, has_overview))
 
     def write(
         self, name: str, assign: Callable[[Tile], np.ndarray], dtype: Any, halo: int = 0

@@ -61,7 +61,9 @@ def _set_scores(centres: np.ndarray, scores: np.ndarray) -> float:
 
 
 @inlined
-def _screen(planes: np.ndarray, channels: int, first: int, scores: np.ndarray, names: np.ndarray) -> Any:
+def _screen(
+    planes: np.ndarray, channels: int, first: int, scores: np.ndarray, names: np.ndarray
+) -> Any:
     """For `LANES` pixels: the name of the centre that scores least, its score, and the next."""
     least = second = simd.filled(np.float32(np.inf), LANES)
     winner = simd.filled(np.uint32(0), LANES)

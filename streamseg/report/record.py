@@ -10,10 +10,9 @@ import msgspec
 import numpy as np
 
 from streamseg.errors import InputError, UsageError
-from streamseg.geometry import ceil_div
 from streamseg.methods.base import Class
 from streamseg.outputs.legend import Legend, Swatch, nodata_label
-from streamseg.outputs.overviews import FACTOR, needs_overview
+from streamseg.outputs.overviews import needs_overview, reduced
 from streamseg.sources import Source, open_source
 from streamseg.sources.record import read_record
 from streamseg.text import dimensions
@@ -136,9 +135,11 @@ def open_levels(labels: Source) -> Iterator[list[Source]]:
     """The labels, followed by their stored overviews, each `FACTOR` times smaller than the last."""
     levels = [labels]
     with ExitStack() as stack:
-        while needs_overview(levels) and (level := _overview(labels, len(levels))):
+        while needs_overview(levels[-1].header.shape, len(levels) > 1) and (
+            level := _overview(labels, len(levels))
+        ):
             stack.enter_context(level)
-            expected = tuple(ceil_div(side, FACTOR) for side in levels[-1].header.shape)
+            expected = reduced(levels[-1].header.shape)
             if level.header.shape != expected:  # Another program has made overviews of its own.
                 break
             levels.append(level)
