@@ -56,6 +56,7 @@ class Running(Parameters):
     def resources(self) -> Iterator[Resources]:
         budget, workers = self.budget, self.workers or machine.granted_cpus()
         with connect(self.scheduler) as cluster:
+            machine.tame_allocator()  # Before any thread has taken an arena of its own.
             yield Resources(budget, workers, cluster)
 
 

@@ -15,7 +15,7 @@ from streamseg.archive.worker import Attempt, PageWorker
 from streamseg.engine.machine import peak_memory
 from streamseg.engine.plan import LEAST_JOB_BYTES, LISTED_BYTES
 from streamseg.engine.resources import Resources
-from streamseg.engine.runners import Runner, Threads
+from streamseg.engine.runners import Runner, Threads, stop_if_cancelled
 from streamseg.errors import BudgetError, InputError, UsageError
 from streamseg.locations import Location
 from streamseg.manifest import Manifest, Place, Row, current_places
@@ -132,7 +132,7 @@ class _FolderRun:
         runner: Runner = whole.cluster or Threads(slots)
         options = self._worker.options
         if isinstance(runner, Threads):
-            options = replace(options, progress=runner.stop_if_cancelled)
+            options = replace(options, progress=stop_if_cancelled)
         worker = replace(self._worker, resources=share, options=options, alone=False)
         pages: list[Item] = []
 

@@ -34,7 +34,6 @@ class Job:
     def __init__(
         self, resources: Resources, folder: Folder, codec: Codec, progress: Progress | None
     ) -> None:
-        machine.tame_allocator()
         self.resources, self.folder, self.codec = resources, folder, codec
         self.progress: Progress = progress or (lambda stage, done, total: None)
         self.journal = Journal(folder / "journal")

@@ -117,6 +117,8 @@ class Levelled(Source):
 
 def frozen(array: np.ndarray) -> np.ndarray:
     """Contiguous and read-only: numba compiles a kernel again for each other kind of array."""
+    if array.flags.c_contiguous and not array.flags.writeable:
+        return array
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

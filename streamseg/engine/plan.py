@@ -19,7 +19,8 @@ KERNELS_BYTES = 15 * MB  # what compiling a further set of kernels leaves behind
 THREAD_BYTES = 1 * MB
 TILE = 512
 TILE_HEIGHTS = (512, 256, 128, 64, 32, 16)
-LONG_RUN, SHORT_RUN = 64, 8
+LONG_RUN, SHORT_RUN = 256, 8
+LEAST_EVEN_RUN = 16  # Short runs end together, but each has a fixed cost.
 BAND_PIXELS = 1 << 21  # enough work for one step of an ordered pass
 PAGE_BYTES = 100 * MB  # the least share for one of several pages at once
 PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
@@ -75,6 +76,11 @@ class Plan:
     @property
     def stored_tile(self) -> Shape:
         return min(self.tile[0], TILE), min(self.tile[1], TILE)
+
+    def next_run(self, pixels_left: int) -> int:
+        """Runs shorten towards the end of a pass, so that the workers finish together."""
+        share = pixels_left // (2 * self.workers * math.prod(self.tile))
+        return min(self.run, max(share, LEAST_EVEN_RUN)) if self.workers > 1 else self.run
 
     def without_halo(self) -> Plan:
         """Large tiles only spread the cost of a halo. Usual ones stay in the processor's cache."""
@@ -234,8 +240,7 @@ def _project(
 
     cached = not layout.spool and demand.passes > 0 and _shares_chunks(header, demand, layout)
     longest_run = max(1, (SHORT_RUN if cached else layout.run) * TILE * TILE // (rows * columns))
-    # Short runs end together, but each has a fixed cost.
-    even_run = max(tiles // (8 * workers), min(16, ceil_div(tiles, 2 * workers)))
+    even_run = max(tiles // (8 * workers), min(LEAST_EVEN_RUN, ceil_div(tiles, 2 * workers)))
     run = min(longest_run, even_run if workers > 1 else tiles)
     cache_bytes = _cache_bytes(header, demand, layout, workers * run) if cached else 0
 

@@ -35,23 +35,30 @@ class _Cancelled(BaseException):
     pass
 
 
+_this_thread = threading.local()
+
+
+def stop_if_cancelled(*_: object) -> None:
+    """For long tasks to call now and then, so that a failed or stopped run ends promptly."""
+    runner = getattr(_this_thread, "runner", None)
+    while runner:
+        if runner.is_cancelled:
+            raise _Cancelled
+        runner = runner.outer
+
+
 class Threads:
     """Dask's threaded scheduler. When `run` returns or raises, no task is still running."""
 
     def __init__(self, workers: int) -> None:
-        tame_allocator()  # Before any thread has taken an arena of its own.
         self.workers = workers
-        self._cancelled = False
-
-    def stop_if_cancelled(self, *_: object) -> None:
-        """For long tasks to call now and then, so that a failed or stopped run ends promptly."""
-        if self._cancelled:
-            raise _Cancelled
+        self.is_cancelled = False
+        self.outer = getattr(_this_thread, "runner", None)  # whose task this is, if any
 
     def run(
         self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], window: int = 0
     ) -> None:
-        remaining, self._cancelled = iter(tasks), False
+        remaining, self.is_cancelled = iter(tasks), False
         while batch := list(itertools.islice(remaining, GRAPH_TASKS if self.workers > 1 else 1)):
             if len(batch) == 1:
                 take(batch[0]())
@@ -67,12 +74,13 @@ class Threads:
                 try:
                     get(graph, ("take", len(batch) - 1), pool=pool)
                 except BaseException:
-                    self._cancelled = True
+                    self.is_cancelled = True
                     raise
 
     def _in_turn(self, turns: threading.Semaphore, task: Callable[[], R]) -> R:
         with turns:
-            self.stop_if_cancelled()
+            _this_thread.runner = self
+            stop_if_cancelled()
             return task()
 
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from streamseg.engine.journal import Entry, Journal, Totals
-from streamseg.engine.levels import Range
+from streamseg.engine.levels import Range, frozen
 from streamseg.engine.plan import Plan
-from streamseg.engine.runners import Runner
+from streamseg.engine.runners import Runner, stop_if_cancelled
 from streamseg.geometry import Box, Grid, Shape
 from streamseg.outputs.canvas import Canvas
 from streamseg.outputs.codecs import Codec
@@ -29,6 +29,7 @@ from streamseg.sources import Header, Source
 R = TypeVar("R")
 Progress = Callable[[str, int, int], None]  # the stage, pixels done, pixels in all
 FINISHED = "finished"
+ALL_VALID = frozen(np.zeros((0, 0), bool))
 
 
 class Tile(NamedTuple):
@@ -42,6 +43,11 @@ class Tile(NamedTuple):
     def core(self) -> tuple[slice, slice]:
         """Where `box` lies in `pixels`."""
         return self.box.within(self.outer)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """`valid` for kernels, which take no None."""
+        return ALL_VALID if self.valid is None else self.valid
 
 
 Summarise = Callable[[Iterable[Tile]], Totals]
@@ -142,9 +148,15 @@ class Scan:
             self.progress(stage, done, total)
 
         self.progress(stage, done, total)
-        runs = batched(self.order() if boxes is None else boxes, run or self.plan.run)
+        boxes = self.order() if boxes is None else boxes
+        runs = batched(boxes, run) if run else self._runs(iter(boxes), total - skipped)
         self.runner.run((partial(_apply, function, self.source, halo, r) for r in runs), counted)
         self.progress(stage, total, total)
+
+    def _runs(self, boxes: Iterator[Box], pixels: int) -> Iterator[list[Box]]:
+        while run := list(itertools.islice(boxes, self.plan.next_run(pixels))):
+            pixels -= sum(box.area for box in run)
+            yield run
 
     def fold(self, name: str, step: Callable[[Scan, Totals | None], Totals]) -> Totals:
         return step(self, None)
@@ -162,15 +174,16 @@ class Scan:
             return entry.totals
         state = entry if entry and entry.route == route else Entry(route, 0, ())
 
-        def take(part: Totals) -> None:
+        def take(outcome: tuple[Totals, int]) -> None:
             nonlocal state
+            part, tiles = outcome
             totals = combine(state.totals, part) if state.done else part
-            state = Entry(route, state.done + self.plan.run, totals)
+            state = Entry(route, state.done + tiles, totals)
             self.journal.save(name, state)
 
         boxes = self.order()
         skipped = sum(box.area for box in itertools.islice(boxes, state.done))
-        self.map(name, summarise, take, halo, boxes, skipped)
+        self.map(name, partial(_with_count, summarise), take, halo, boxes, skipped)
         self.journal.save(name, Entry(f"{self.scope} {FINISHED}", 0, state.totals))
         return state.totals
 
@@ -203,15 +216,24 @@ def batched(items: Iterable[R], size: int) -> Iterator[list[R]]:
 
 
 def read_tile(source: Source, box: Box, halo: int) -> Tile:
-    outer = box.with_halo(halo, source.header.shape)
+    outer = box.with_halo(halo, source.header.shape) if halo else box
     return Tile(box, outer, *source.read(outer), source.header.shape)
 
 
 def _apply(
     function: Callable[[Iterable[Tile]], R], source: Source, halo: int, boxes: Sequence[Box]
 ) -> tuple[R, int]:
-    result = function(read_tile(source, box, halo) for box in boxes)
-    return result, sum(box.area for box in boxes)
+    def tiles() -> Iterator[Tile]:
+        for box in boxes:
+            stop_if_cancelled()
+            yield read_tile(source, box, halo)
+
+    return function(tiles()), sum(box.area for box in boxes)
+
+
+def _with_count(summarise: Summarise, tiles: Iterable[Tile]) -> tuple[Totals, int]:
+    counter = itertools.count()
+    return summarise(tile for tile, _ in zip(tiles, counter, strict=False)), next(counter)
 
 
 def _pack(packer: Packer, assign: Callable[[Tile], np.ndarray], tiles: Iterable[Tile]) -> Any:

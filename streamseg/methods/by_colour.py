@@ -39,7 +39,7 @@ class ByColour:
         if size and self._dtype == np.uint8 and not self._is_quick:
             labels = self._looked_up(values, size)
         else:
-            labels = self._decide(values).astype(self._dtype, copy=False)
+            labels = self._decide(values)
         labels = labels.reshape(tile.box.shape)
         if tile.valid is not None:
             labels[~tile.valid] = nodata_label(labels.dtype)

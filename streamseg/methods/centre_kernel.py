@@ -107,7 +107,7 @@ def nearest(
     room = np.zeros(channels * BLOCK + 16, np.float32)
     spare = -np.int64(room.ctypes.data) % 64 // 4  # Vectors load faster from whole cache lines.
     planes = room[spare : spare + channels * BLOCK].reshape(channels, BLOCK)
-    winners, gaps = np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.float32)
+    winners, gaps = np.empty(BLOCK, found.dtype), np.empty(BLOCK, np.float32)
     flat = values.reshape(-1)
     for start in range(0, count, BLOCK):
         size = min(BLOCK, count - start)

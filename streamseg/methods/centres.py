@@ -17,6 +17,7 @@ from streamseg.methods.by_colour import ByColour, labelling_demand
 from streamseg.sources import Header
 
 QUICK_CENTRES = 24
+NO_MARGINS = np.empty(0, np.float32)
 
 
 class Centre(Class, frozen=True, kw_only=True):
@@ -75,15 +76,17 @@ class CentreModel(Model, frozen=True, kw_only=True):
         return labelling_demand(header).but(label_bytes=self.dtype.itemsize)
 
     def labeller(self) -> Callable[[Tile], np.ndarray]:
-        return ByColour(partial(nearest, self.centres, self.labels), self.dtype, self.is_quick)
+        return ByColour(
+            partial(nearest, frozen(self.centres), self.labels), self.dtype, self.is_quick
+        )
 
 
 def nearest(centres: np.ndarray, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each row of values, the label of its nearest centre."""
     from streamseg.methods import centre_kernel
 
-    found, no_margins = np.empty(len(values), np.uint16), np.empty(0, np.float32)
-    centre_kernel.nearest(values, frozen(centres), labels.astype(np.uint16), found, no_margins)
+    found = np.empty(len(values), labels.dtype)
+    centre_kernel.nearest(values, frozen(centres), labels, found, NO_MARGINS)
     return found
 
 

@@ -14,12 +14,12 @@ import numpy as np
 
 from streamseg.engine.journal import Totals, added
 from streamseg.engine.levels import frozen
+from streamseg.methods.centres import NO_MARGINS
 from streamseg.methods.points import Colours, Points
 
 WIDTHS = 2.0 ** np.arange(-8, 7, 0.5)  # of the bands to choose from, in levels
 STRIDE = 61  # between the pixels whose margins are tallied for that choice
 ROUNDING = 1e-3  # levels; far more than a tie, and than single precision's rounding
-NO_MARGINS = np.empty(0, np.float32)
 
 
 class _Band(NamedTuple):

@@ -43,7 +43,7 @@ class Colours:
         slices = [slice(start, start + SLICE) for start in range(0, len(self.values) or 1, SLICE)]
         tasks = (partial(measure, self.values[rows], self.counts[rows]) for rows in slices)
         Threads(self.workers).run(tasks, parts.append)
-        return reduce(combine, parts)
+        return _combined(combine, parts)
 
 
 class Pixels:
@@ -141,4 +141,14 @@ def _join(most: int, collectors: Sequence[Collector], first: Totals, second: Tot
 
 def _measure_tiles(measure: Measure, combine: Combine, tiles: Iterable[Tile]) -> Totals:
     values = (in_steps(colours.valid_values(tile.pixels, tile.valid)) for tile in tiles)
-    return reduce(combine, (measure(rows, ONE_EACH) for rows in values))
+    return _combined(combine, (measure(rows, ONE_EACH) for rows in values))
+
+
+def _combined(combine: Combine, parts: Iterable[Totals]) -> Totals:
+    """In pairs of equal size, since totals that hold lists are copied whenever they combine."""
+    waiting: list[Totals] = []
+    for count, part in enumerate(parts, 1):
+        waiting.append(part)
+        for _ in range((count & -count).bit_length() - 1):
+            waiting[-2:] = [combine(*waiting[-2:])]
+    return reduce(combine, waiting)

@@ -51,9 +51,8 @@ class Sampler:
         stretch = max(1, height * width // self._size)
         room = rows * min(columns, columns // stretch + 2)
         keys, values = np.empty(room), np.empty((room, self._channels), np.uint16)
-        valid = frozen(np.zeros((0, 0), bool) if tile.valid is None else tile.valid)
         corner = tile.box.top * width + tile.box.left
-        drawn = draw(tile.pixels, valid, corner, width, stretch, keys, values)
+        drawn = draw(tile.pixels, tile.mask, corner, width, stretch, keys, values)
         parts.append((keys[:drawn].copy(), values[:drawn].copy()))
 
     def combine(self, *parts: Totals) -> Totals:

@@ -4,6 +4,8 @@ import numpy as np
 
 from streamseg.jit import kernel
 
+RECENT = 1024
+
 
 @kernel
 def frame_means(
@@ -23,6 +25,7 @@ def frame_means(
     lines = pixels.reshape(rows, columns * channels)
     steps = 1 if pixels.itemsize == 1 else 257
     sums, counts = np.empty(columns * channels, np.uint32), np.empty(columns, np.uint32)
+    recent = np.full(RECENT, -1)  # Most means come again soon, and need no sorting then.
     whole_count = cut_count = 0
     for frame_top in range(top - top % frame, top + rows, frame):
         first_row, stop_row = max(frame_top - top, 0), min(frame_top + frame - top, rows)
@@ -61,14 +64,18 @@ def frame_means(
             if seen < area:
                 cut[cut_count, 0], cut[cut_count, 1] = frame_top * width + frame_left, area
                 cut[cut_count, 2], cut[cut_count, 3] = seen, counted
+                for channel in range(channels):
+                    cut[cut_count, 4 + channel] *= 257 // steps
                 cut_count += 1
             elif counted:
-                brightness, divisor = 0, np.uint64(2 * counted * steps)
+                brightness, code, divisor = 0, 0, np.uint64(2 * counted * steps)
                 for channel in range(channels):
                     mean = np.uint64(2 * cut[cut_count, 4 + channel] + counted * steps) // divisor
                     keys[whole_count, 4 + channel] = mean
-                    brightness += int(mean)
+                    brightness, code = brightness + int(mean), code << 8 | int(mean)
                 for byte in range(4):
                     keys[whole_count, byte] = brightness >> 8 * (3 - byte)
-                whole_count += 1
+                slot = code * 0x9E3779B1 >> 24 & RECENT - 1
+                whole_count += channels > 7 or recent[slot] != code  # More do not fit a code.
+                recent[slot] = code
     return whole_count, cut_count

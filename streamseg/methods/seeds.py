@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamseg.engine.journal import Totals
-from streamseg.engine.levels import frozen, steps_per_level
+from streamseg.engine.levels import frozen
 from streamseg.engine.plan import Demand
 from streamseg.engine.scan import Tile
 from streamseg.errors import UsageError
@@ -65,14 +65,11 @@ class FrameMeans:
         frames = (tile.box.shape[0] // self._frame + 2) * (tile.box.shape[1] // self._frame + 2)
         keys = np.zeros((frames, _key_bytes(self._channels)), np.uint8)
         cut = np.empty((frames, SUMS + self._channels), np.int64)
-        valid = frozen(np.zeros((0, 0), bool) if tile.valid is None else tile.valid)
         whole_count, cut_count = frame_means(
-            tile.pixels, valid, (*tile.box[:2], *tile.image), self._frame, keys, cut
+            tile.pixels, tile.mask, (*tile.box[:2], *tile.image), self._frame, keys, cut
         )
-        cut = cut[:cut_count].copy()
-        cut[:, SUMS:] *= 257 // steps_per_level(tile.pixels)
-        parts.append((keys[:whole_count], cut))
-        if sum(len(keys) for keys, _ in parts[1:]) > self._most // 2:
+        parts.append((keys[:whole_count].copy(), cut[:cut_count].copy()))
+        if len(parts) * frames > self._most // 2:
             parts[:] = [self.combine(*parts)]
 
     def combine(self, *parts: Totals) -> Totals:

@@ -69,7 +69,8 @@ def _distances(seeds: np.ndarray, values: np.ndarray) -> np.ndarray:
 
     distances = np.full(len(values), NOWHERE)
     if len(seeds):
-        distances_to(values, seeds, nearest(seeds, np.arange(len(seeds)), values), distances)
+        found = nearest(seeds, np.arange(len(seeds), dtype=np.uint16), values)
+        distances_to(values, seeds, found, distances)
         distances[distances < SAME] = 0
     return distances
 

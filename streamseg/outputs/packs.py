@@ -17,7 +17,7 @@ from isal.isal_zlib import crc32
 from streamseg.geometry import Box, Grid
 from streamseg.outputs.codecs import Codec
 from streamseg.outputs.folder import Folder
-from streamseg.outputs.overviews import FACTOR
+from streamseg.outputs.overviews import reduced
 from streamseg.outputs.sealing import sealed, unsealed
 
 PACK_BYTES = 2_000_000  # A pack is closed once it is larger.
@@ -69,10 +69,11 @@ class Packer:
     def _tiles(self, box: Box, block: np.ndarray) -> Iterator[tuple[int, np.ndarray, Tally]]:
         for number in self.grid.covering(box):
             labels = np.ascontiguousarray(block[self.grid.box(number).within(box)], self.dtype)
+            labels.flags.writeable = False  # numba compiles again for each other kind of array.
             tile = self._padded(labels)
             yield number, tile, _tally(labels)
             if self.has_overview:
-                yield self.grid.size + number, tile[::FACTOR, ::FACTOR].copy(), ([], [])
+                yield self.grid.size + number, _small_copy(tile), ([], [])
 
     def _write(self, content: bytearray, records: list[PackedTile]) -> Pack:
         name, index = uuid.uuid4().hex, sealed(records)
@@ -85,20 +86,26 @@ class Packer:
             return labels
         tile = np.zeros(self.grid.cell, self.dtype)
         tile[: labels.shape[0], : labels.shape[1]] = labels
+        tile.flags.writeable = False
         return tile
 
 
 def _tally(labels: np.ndarray) -> Tally:
     if labels.itemsize > 2:  # These are ids, not classes.
         return [], []
-    from streamseg.outputs.tally_kernel import tally
+    from streamseg.outputs.pack_kernel import tally
 
-    counts = np.zeros(256**labels.itemsize, np.int64)
-    flat = labels.reshape(-1)
-    flat.flags.writeable = False
-    tally(flat, counts)
-    present = np.flatnonzero(counts)
-    return present.tolist(), counts[present].tolist()
+    present, counts = np.empty((2, 256**labels.itemsize), np.int64)
+    listed = tally(labels.reshape(-1), present, counts)
+    return present[:listed].tolist(), counts[:listed].tolist()
+
+
+def _small_copy(tile: np.ndarray) -> np.ndarray:
+    from streamseg.outputs.pack_kernel import reduce
+
+    small = np.empty(reduced(tile.shape), tile.dtype)
+    reduce(tile, small)
+    return small
 
 
 def intact_records(content: bytes) -> list[PackedTile]:

@@ -41,6 +41,7 @@ class Shown(Source):
         hidden = (encoding.alpha, encoding.nodata, self._opaque)
         masked = dtype.kind == "f" or any(way is not None for way in hidden)
         converts = masked or model != "plain" or bits < 8 or channels != header.channels
+        self._is_as_stored = not converts and self._table is None
         chunk_bytes = header.chunk_area * (header.pixel_bytes + 1)
         self.header = replace(
             header,
@@ -54,7 +55,8 @@ class Shown(Source):
         )
 
     def read(self, box: Box) -> Patch:
-        return self._show(box, self._stored.read(box))
+        patch = self._stored.read(box)
+        return patch if self._is_as_stored else self._show(box, patch)
 
     def pieces(self) -> Iterator[tuple[Box, Patch]]:
         pieces = self._stored.pieces()

@@ -39,6 +39,7 @@ class CellSource(Stored):
             self._decode_picture = page.decode  # Made once, before threads race to make it.
         else:
             width = segments.grid.cell[1]
+            self._decompress = tifffile.TIFF.DECOMPRESSORS[page.compression]
             self._unpackers = [Unpacker(page, width, plane) for plane in range(segments.planes)]
         if page.compression == 1:
             self._fit_raw_segments()
@@ -102,9 +103,7 @@ class CellSource(Stored):
             data = bytes(imagecodecs.bitorder_decode(data))
         if page.compression != 1:
             # A limit on the output: damaged data may expand without end.
-            data = tifffile.TIFF.DECOMPRESSORS[page.compression](
-                data, out=unpack.size(grid.cell[0])
-            )
+            data = self._decompress(data, out=unpack.size(grid.cell[0]))
         return unpack(data, height)[:, :width]
 
 
