@@ -48,12 +48,16 @@ class Folder:
             self.files.makedirs(os.path.dirname(f"{self.path}/{name}"), exist_ok=True)
             self.files.pipe_file(f"{self.path}/{name}", content)
 
-    def read(self, name: str, start: int | None = None, stop: int | None = None) -> bytes:
-        if not self.is_local:
-            return self.files.cat_file(f"{self.path}/{name}", start=start, end=stop)
-        with open(f"{self.path}/{name}", "rb") as file:  # fsspec takes longer than a small read.
-            file.seek(start or 0)
-            return file.read(-1 if stop is None else stop - (start or 0))
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
+        path = f"{self.path}/{name}"
+        if stop is None or not self.is_local:
+            return self.files.cat_file(path, start=start or None, end=stop)
+        # fsspec, and even `open`, take longer than the read of a tile.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.pread(descriptor, stop - start, start)
+        finally:
+            os.close(descriptor)
 
     def save(self, name: str, value: Any) -> None:
         """Store numbers, text, lists and arrays."""
