@@ -1,6 +1,7 @@
 """PNG, JPEG, JPEG 2000 and georeferencing."""
 
 import io
+import itertools
 import os
 import sys
 
@@ -15,8 +16,11 @@ from rasterio.control import GroundControlPoint
 from rasterio.shutil import copy
 from source_files import encoded, picture, pixels_of, read_all
 
+import streamseg as ss
 from streamseg.errors import InputError
-from streamseg.sources import count_pages, is_image, open_source, stored
+from streamseg.geometry import Box
+from streamseg.sources import count_pages, is_image, jp2, open_source, stored
+from streamseg.sources.base import assemble
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 RGB = picture(123, 150)
@@ -94,6 +98,38 @@ def test_exif_orientation(save, format, orientation):
 def test_jpeg_2000_layouts(save, options):
     path = save(encoded(RGB, "JPEG2000", **options))
     assert np.abs(pixels_of(path).astype(int) - Image.open(path)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"no_jp2": True, "progression": "RPCL", "precinct_size": (64, 64)},
+        {"offset": (13, 7), "tile_size": (400, 400), "codeblock_size": (16, 16)},
+        {"irreversible": True, "mct": 1, "quality_layers": [20, 5]},
+    ],
+)
+@pytest.mark.parametrize("workers", [1, 3])
+def test_one_jpeg_2000_tile_by_windows_equals_a_whole_decode(save, monkeypatch, options, workers):
+    monkeypatch.setattr(jp2, "WINDOW", (32, 64))
+    data = encoded(RGB, "JPEG2000", **options)
+    whole, path = imagecodecs.jpeg2k_decode(data), save(data)
+    assert_array_equal(pixels_of(path), whole)
+    with open_source(path) as source:
+        strands = source.strands(workers)
+        joined = assemble(Box.of(RGB.shape[:2]), source.header, itertools.chain(*strands))
+    assert len(strands) == workers
+    assert_array_equal(joined.pixels, whole)
+    assert_array_equal(ss.segment(path, workers=workers).labels, ss.segment(whole).labels)
+
+
+@pytest.mark.parametrize("block", [32, 1024])
+def test_jpeg_2000_resolution(tmp_path, block):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, resolution=(400, 200))
+    layout = {"blockxsize": block, "blockysize": block}
+    copy(tmp_path / "a.tif", path := tmp_path / "a.jp2", driver="JP2OpenJPEG", **layout)
+    path.write_bytes(path.read_bytes() + bytes(3))  # Some copiers pad.
+    assert open_source(path).header.metadata.resolution == (400, 200)
 
 
 def test_jpeg_2000_in_ycbcr_and_twelve_bits(save):

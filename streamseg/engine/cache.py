@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
 from typing import Any
 
 from streamseg.geometry import Box, Grid
-from streamseg.sources.base import Patch, Source, assemble
+from streamseg.sources.base import Patch, Pieces, Source, assemble
 
 
 class _Slot:
@@ -38,7 +37,7 @@ class Cached(Source):
         self._slots.clear()
         self._held = 0
 
-    def _chunks(self, box: Box) -> Iterator[tuple[Box, Patch]]:
+    def _chunks(self, box: Box) -> Pieces:
         # A chunk that another thread is decoding is left for last, so threads share the work.
         busy = []
         for number in self._grid.covering(box):

@@ -20,8 +20,7 @@ from streamseg.engine.plan import (
 from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Cluster, Runner, Threads
 from streamseg.engine.scan import Progress, Scan, Tile
-from streamseg.engine.spool import DiskSpool, MemorySpool
-from streamseg.geometry import Box, Grid
+from streamseg.engine.spool import DiskSpool, MemorySpool, copy
 from streamseg.outputs.canvas import Canvas, Reduced
 from streamseg.outputs.codecs import Codec
 from streamseg.outputs.folder import Folder
@@ -100,7 +99,7 @@ class Job:
 
     def _spool_to_memory(self, source: Source, plan: Plan) -> Source:
         spool = MemorySpool(source)
-        _copy(source, spool, plan.spool_workers, self.progress)
+        copy(source, spool, plan.spool_workers, self.progress)
         return spool
 
     def _spool_to_disk(self, source: Source, plan: Plan, folder: Folder, runner: Runner) -> Source:
@@ -110,33 +109,12 @@ class Job:
         spool.reserve()
         if stored is None or stored != spool.checksum():
             if isinstance(runner, Cluster):
-                task = partial(_copy, source, spool, plan.spool_workers, lambda *_: None)
+                task = partial(copy, source, spool, plan.spool_workers, lambda *_: None)
                 runner.run([task], lambda _: None)
             else:
-                _copy(source, spool, plan.spool_workers, self.progress)
+                copy(source, spool, plan.spool_workers, self.progress)
             folder.save("spooled", spool.checksum())
         return spool
-
-
-def _copy(source: Source, spool: MemorySpool | DiskSpool, workers: int, progress: Progress) -> None:
-    done, header = 0, source.header
-
-    def count(box: Box) -> None:
-        nonlocal done
-        done += box.area
-        progress("decoding", done, header.area)
-
-    def copy_chunk(box: Box) -> Box:
-        spool.write(box, source.read(box))
-        return box
-
-    if header.forward_only:
-        for box, patch in source.pieces():
-            spool.write(box, patch)
-            count(box)
-    else:
-        chunks = Grid(header.shape, header.chunks).boxes()
-        Threads(workers).run((partial(copy_chunk, box) for box in chunks), count)
 
 
 def _sampled_range(scan: Scan) -> levels.Range:

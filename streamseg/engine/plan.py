@@ -261,7 +261,8 @@ def _project(
 
     working = max(workers * worker, demand.idle_bytes) + max(cache_bytes, band_bytes)
     working += demand.shared_bytes
-    spool_workers = 1 if header.forward_only else min(workers, max(1, working // (2 * reading)))
+    strands = header.most_strands if header.forward_only else max(1, working // (2 * reading))
+    spool_workers = min(workers, strands)
     if layout.spool:
         working = max(working, spool_workers * (reading + chunk_bytes) + 4 * MB)
     held = _image_bytes(header) if layout.spool == "memory" else 0

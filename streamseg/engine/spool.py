@@ -6,14 +6,17 @@ import os
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from isal.isal_zlib import crc32
 
+from streamseg.engine.runners import Threads, stop_if_cancelled
+from streamseg.engine.scan import Progress
 from streamseg.errors import OutputError
 from streamseg.geometry import Box, Grid
-from streamseg.sources.base import Header, Patch, Source, assemble
+from streamseg.sources.base import Header, Patch, Pieces, Source, assemble
 
 STRIPE = 512
 SLAB_ROWS = 512
@@ -110,3 +113,18 @@ class DiskSpool(Source):
     def _patch(self, records: np.ndarray) -> Patch:
         valid = records["valid"]
         return Patch(records["pixels"], None if valid.all() else valid[..., 0])
+
+
+def copy(source: Source, spool: MemorySpool | DiskSpool, workers: int, progress: Progress) -> None:
+    done, counting = 0, threading.Lock()
+
+    def drain(strand: Pieces) -> None:
+        nonlocal done
+        for box, patch in strand:
+            stop_if_cancelled()
+            spool.write(box, patch)
+            with counting:
+                done += box.area
+                progress("decoding", done, source.header.area)
+
+    Threads(workers).run((partial(drain, s) for s in source.strands(workers)), lambda _: None)

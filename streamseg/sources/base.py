@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from streamseg.geometry import Box, Grid, Shape
+
+T = TypeVar("T")
 
 
 class Patch(NamedTuple):
@@ -20,6 +22,9 @@ class Patch(NamedTuple):
 
     def cut(self, where: tuple[slice, slice]) -> Patch:
         return Patch(self.pixels[where], None if self.valid is None else self.valid[where])
+
+
+Pieces = Iterator[tuple[Box, Patch]]
 
 
 class Axis(NamedTuple):
@@ -53,6 +58,7 @@ class Header:
     min_is_white: bool = False  # only with no declared range: the range found runs white to black
     masked: bool = False  # whether some pixels may be invalid
     forward_only: bool = False  # whether `pieces` is the only cheap way in
+    most_strands: int = 1  # that an image which is read forwards can be cut into
     decode_bytes: int = 0  # what one read, or `pieces`, needs beside the pixels that it returns
     resident_bytes: int = 0  # what the open source holds, the libraries that it loads included
     metadata: Metadata = Metadata()
@@ -89,10 +95,19 @@ class Source(ABC):
     def read(self, box: Box) -> Patch:
         """The pixels of `box`, which lies inside the image."""
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         """Every pixel once, in the cheapest order. No piece is larger than `header.chunks`."""
-        for box in Grid(self.header.shape, self.header.chunks).boxes():
-            yield box, self.read(box)
+        return self._reading(Grid(self.header.shape, self.header.chunks).boxes())
+
+    def strands(self, count: int) -> list[Pieces]:
+        """The pieces, shared among at most `count` threads. Each needs the `decode_bytes`."""
+        if self.header.forward_only:
+            return [self.pieces()]
+        grid = Grid(self.header.shape, self.header.chunks)
+        return [self._reading(map(grid.box, part)) for part in shares(range(grid.size), count)]
+
+    def _reading(self, boxes: Iterable[Box]) -> Pieces:
+        return ((box, self.read(box)) for box in boxes)
 
     def identity(self) -> str | None:
         """Text that changes when the pixels do, or None where that cannot be known cheaply."""
@@ -106,6 +121,12 @@ class Source(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def shares(items: Sequence[T], count: int) -> list[Sequence[T]]:
+    """At most `count` stretches of nearly equal length."""
+    count = min(count, len(items))
+    return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
 
 
 def assemble(box: Box, header: Header, parts: Iterable[tuple[Box, Patch]]) -> Patch:

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamseg.errors import InputError
 from streamseg.geometry import Box
-from streamseg.sources.base import Patch, Source
+from streamseg.sources.base import Patch, Pieces, Source
 from streamseg.sources.stored import Encoding, Stored, blame
 from streamseg.sources.streams import ahead
 
@@ -58,10 +58,17 @@ class Shown(Source):
         patch = self._stored.read(box)
         return patch if self._is_as_stored else self._show(box, patch)
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         pieces = self._stored.pieces()
-        for box, patch in ahead(pieces) if self.header.forward_only else pieces:
-            yield box, self._show(box, patch)
+        return self._showing(ahead(pieces) if self.header.forward_only else pieces)
+
+    def strands(self, count: int) -> list[Pieces]:
+        if count == 1:
+            return [self.pieces()]
+        return [self._showing(strand) for strand in self._stored.strands(count)]
+
+    def _showing(self, pieces: Pieces) -> Pieces:
+        return ((box, self._show(box, patch)) for box, patch in pieces)
 
     def identity(self) -> str | None:
         return self._stored.identity()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import os
 import re
-import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -18,16 +17,12 @@ import rasterio
 from rasterio.session import DummySession
 
 from streamseg.geometry import Box, Grid
-from streamseg.sources.base import Header, Patch
+from streamseg.sources.base import Header, Patch, Pieces
 from streamseg.sources.files import MIB, File
 from streamseg.sources.georeferencing import GDAL_BYTES
-from streamseg.sources.stored import Encoding, Stored, band_shape, blame
+from streamseg.sources.stored import STREAM_THREADS, Encoding, Stored, band_shape, blame
 
 CACHE_BYTES = 8 * MIB
-# For JPEG 2000, whose one pass the engine's workers cannot share.
-STREAM_THREADS = min(
-    4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-)
 OPTIONS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # A folder may hold 100,000 pages.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # It skips the checksums.
@@ -102,7 +97,7 @@ class GdalSource(Stored):
         with blame(self.name, box), environment(), self._open() as dataset:
             return self._window(dataset, box)
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         with blame(self.name), environment():
             dataset = self._open()
         try:

@@ -43,8 +43,10 @@ def geotags_of_dataset(dataset: Any) -> GeoTags:
 
 def sidecar_geotags(file: File, driver: str) -> GeoTags:
     """From a world file or GDAL's .aux.xml. Without one, GDAL is not loaded."""
-    if not file.sidecars:
-        return ()
+    return geotags_of_file(file, driver) if file.sidecars else ()
+
+
+def geotags_of_file(file: File, driver: str) -> GeoTags:
     from streamseg.sources.gdal import environment, open_dataset
 
     with environment(), open_dataset(file.local_path, driver) as dataset:

@@ -9,9 +9,9 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from streamseg.geometry import Box, Grid
+from streamseg.geometry import Grid
 from streamseg.sources import jpeg_markers as markers
-from streamseg.sources.base import Header, Metadata, Patch
+from streamseg.sources.base import Header, Metadata, Patch, Pieces
 from streamseg.sources.files import MIB, File, client_bytes
 from streamseg.sources.georeferencing import sidecar_bytes, sidecar_geotags
 from streamseg.sources.jpeg_bands import Bands, can_stream
@@ -64,7 +64,7 @@ class JpegSource(Forward):
             metadata=_metadata(file, found),
         )
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         bands = self._decode()
         for box in Grid(self.header.shape, self.header.chunks).boxes():
             with blame(self.name, box):

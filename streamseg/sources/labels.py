@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from streamseg.errors import InputError
 from streamseg.geometry import Box
 from streamseg.locations import is_path
-from streamseg.sources.base import Patch, Source
+from streamseg.sources.base import Patch, Pieces, Source
 from streamseg.sources.opening import open_source
 from streamseg.sources.record import read_record
 from streamseg.sources.stored import Encoding
@@ -53,7 +52,7 @@ class LabelSource(Source):
     def read(self, box: Box) -> Patch:
         return self._labels(self.source.read(box))
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         return ((box, self._labels(patch)) for box, patch in self.source.pieces())
 
     def identity(self) -> str | None:

@@ -16,7 +16,7 @@ from streamseg.sources.files import ZARR_MARKERS, File, is_folder
 from streamseg.sources.stored import Stored, blame, choose_page
 from streamseg.sources.upright import Upright
 
-# Keyed by the name of GDAL's driver, which reads all but TIFF and JPEG.
+# Keyed by the name of GDAL's driver.
 SIGNATURES = {
     "GTiff": rb"II[*+]\0|MM\0[*+]",
     "PNG": rb"\x89PNG\r\n\x1a\n",
@@ -120,6 +120,10 @@ def _open_file(file: File, page: int | None) -> Stored:
         from streamseg.sources.jpeg import JpegSource
 
         return JpegSource(file)
+    if driver == "JP2OpenJPEG":
+        from streamseg.sources.jp2 import open_jp2
+
+        return open_jp2(file)
     from streamseg.sources.pictures import open_picture
 
     return open_picture(file, driver)

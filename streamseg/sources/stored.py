@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,13 +14,18 @@ import numpy as np
 
 from streamseg.errors import InputError, StreamsegError, UsageError
 from streamseg.geometry import Box, Shape
-from streamseg.sources.base import Patch, Source, assemble
+from streamseg.sources.base import Patch, Pieces, Source, assemble
 from streamseg.sources.files import MIB, File
 
 BAND_BYTES = 2 * MIB  # a piece of a source that is read forwards
 MAX_SIDE = 1 << 24
 MAX_PIXELS = 1 << 42
 MAX_CHANNELS = 1024
+INCHES_PER_METRE = 1 / 0.0254
+# OpenJPEG's own threads, for a pass that the engine's workers cannot share.
+STREAM_THREADS = min(
+    4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+)
 
 ColourModel = Literal["plain", "min-is-white", "palette", "YCbCr", "CMYK", "CIELab", "ICCLab"]
 
@@ -61,10 +68,10 @@ class Forward(Stored):
     """An image that decodes from the top only."""
 
     @abstractmethod
-    def pieces(self) -> Iterator[tuple[Box, Patch]]: ...
+    def pieces(self) -> Pieces: ...
 
     def read(self, box: Box) -> Patch:
-        def parts() -> Iterator[tuple[Box, Patch]]:
+        def parts() -> Pieces:
             for part, patch in self.pieces():
                 if (part & box).area:
                     yield part, patch
@@ -108,6 +115,17 @@ def check_room(shape: Shape, file: File, pixels_per_byte: float) -> None:
     """Refuse a size that the file could not hold at its compression's very best."""
     if shape[0] * shape[1] > pixels_per_byte * file.size:
         raise ValueError(f"{file.size:,} bytes cannot hold {shape[1]} × {shape[0]} pixels")
+
+
+def dots_per_inch(x: float, y: float) -> tuple[float, float] | None:
+    """From dots per metre, where these are more than a placeholder."""
+
+    def converted(dots: float) -> float:
+        # 300 dpi is stored as 11,811 a metre, which is not quite 300.
+        whole = round(dots / INCHES_PER_METRE)
+        return whole if abs(whole * INCHES_PER_METRE - dots) < 1 else dots / INCHES_PER_METRE
+
+    return (converted(x), converted(y)) if x > 1 and y > 1 else None
 
 
 def choose_page(name: str, page: int | None, pages: int) -> int:

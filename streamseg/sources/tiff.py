@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ import tifffile
 
 from streamseg.geometry import Box
 from streamseg.locations import absolute
-from streamseg.sources.base import Header, Metadata, Patch
+from streamseg.sources.base import Header, Metadata, Patch, Pieces
 from streamseg.sources.files import MIB, File, client_bytes
 from streamseg.sources.georeferencing import geotags_of_page, sidecar_bytes, sidecar_geotags
 from streamseg.sources.jpeg_markers import SOI
@@ -108,7 +107,7 @@ class Masked(Stored):
     def read(self, box: Box) -> Patch:
         return self._hide(box, self._page.read(box))
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         return ((box, self._hide(box, patch)) for box, patch in self._page.pieces())
 
     def _hide(self, box: Box, patch: Patch) -> Patch:

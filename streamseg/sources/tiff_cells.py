@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ import tifffile
 
 from streamseg.geometry import Box
 from streamseg.sources import jpeg_markers
-from streamseg.sources.base import Header, Patch, assemble
+from streamseg.sources.base import Header, Patch, Pieces, assemble
 from streamseg.sources.files import MIB, File
 from streamseg.sources.stored import Encoding, Stored, blame, grouped
 from streamseg.sources.tiff_samples import Unpacker, join_planes
@@ -69,7 +68,7 @@ class CellSource(Stored):
     def read(self, box: Box) -> Patch:
         return assemble(box, self.header, self._cells(box))
 
-    def _cells(self, box: Box) -> Iterator[tuple[Box, Patch]]:
+    def _cells(self, box: Box) -> Pieces:
         segments, grid = self._segments, self._segments.grid
         cells, starts = grid.covering(box), range(0, len(segments.counts), grid.size)
         streams = [segments.fetch([start + cell for cell in cells]) for start in starts]

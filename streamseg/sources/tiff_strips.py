@@ -11,7 +11,7 @@ import tifffile
 
 from streamseg.geometry import Box
 from streamseg.sources import jpeg_bands, jpeg_markers, streams
-from streamseg.sources.base import Header, Patch
+from streamseg.sources.base import Header, Patch, Pieces
 from streamseg.sources.files import File
 from streamseg.sources.stored import Encoding, Forward, band_shape, blame, check_room
 from streamseg.sources.tiff_samples import Unpacker, join_planes
@@ -56,7 +56,7 @@ class StripSource(Forward):
         working += 4 * chunks[0] * width * header.pixel_bytes
         self.header = replace(header, chunks=chunks, forward_only=True, decode_bytes=working)
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         grid, height = self._segments.grid, self.header.chunks[0]
         decode = self._jpeg_bands if self._page.compression == JPEG else self._bands
         for cell, strip in enumerate(grid.boxes()):

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from streamseg.geometry import Box, Shape
-from streamseg.sources.base import Patch, Source
+from streamseg.sources.base import Patch, Pieces, Source
 
 T = TypeVar("T")
 
@@ -73,7 +72,7 @@ class Upright(Source):
     def read(self, box: Box) -> Patch:
         return self._turn.patch(self._stored.read(self._turn.inverse.box(box, self.header.shape)))
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         for box, patch in self._stored.pieces():
             yield self._turn.box(box, self._stored.header.shape), self._turn.patch(patch)
 

@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 import zarr
 
-from streamseg.geometry import Box, Grid, ceil_div
+from streamseg.geometry import Grid, ceil_div
 from streamseg.locations import filesystem_of, is_http, is_url
 from streamseg.sources.arrays import ArraySource
-from streamseg.sources.base import Header, Patch
+from streamseg.sources.base import Header, Patch, Pieces
 from streamseg.sources.files import MIB, client_bytes, stamp_of
 from streamseg.sources.planes import Selection, choose_plane, name_axes, open_axes
 from streamseg.sources.stored import BAND_BYTES, band_shape, blame
@@ -68,7 +68,7 @@ class ZarrSource(ArraySource):
             decode_bytes=coded + chunk + cell * joined + BAND_BYTES,
         )
 
-    def pieces(self) -> Iterator[tuple[Box, Patch]]:
+    def pieces(self) -> Pieces:
         if self._direct is None or not self.header.forward_only:
             yield from super().pieces()
             return

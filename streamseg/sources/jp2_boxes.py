@@ -1,0 +1,129 @@
+"""What the boxes and the main header of a JPEG 2000 file say."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from streamseg.geometry import Box, Shape
+from streamseg.sources.files import File
+from streamseg.sources.stored import ColourModel, check_size, dots_per_inch
+
+SIZ, COD, SOT = 0xFF51, 0xFF52, 0xFF90
+MODELS: dict[int, ColourModel] = {12: "CMYK", 18: "YCbCr"}
+GEO_UUIDS = (b"\xb1\x4b\xf8\xbd", b"\x96\xa9\xf1\xf1")  # how GeoJP2's and MapInfo's begin
+
+
+class Component(NamedTuple):
+    depth: int  # bits less one; 128 more if signed
+    across: int  # pixels for each sample
+    down: int
+
+
+class Jp2(NamedTuple):
+    is_boxed: bool  # or else a bare codestream
+    area: Box  # of the image, on the codestream's grid
+    tile: Shape
+    is_one_tile: bool
+    components: tuple[Component, ...]
+    is_mapped: bool  # whether a palette or a table of channels says what the components mean
+    is_placed: bool  # whether it may hold georeferencing
+    model: ColourModel | None
+    resolution: tuple[float, float] | None
+    tile_bytes: int  # what OpenJPEG holds of a tile: its coded bytes, and a record of each block
+
+    @classmethod
+    def of(cls, file: File) -> Jp2:
+        is_boxed = file.read(0, 2) != b"\xff\x4f"
+        boxes = _first_of_each(file) if is_boxed else {b"jp2c": 0}
+        if b"jp2c" not in boxes:
+            raise EOFError("truncated: there is no codestream")
+        segments = dict(_main_header(file, boxes[b"jp2c"]))
+        if not {SIZ, COD} <= set(segments):
+            raise ValueError("the codestream's header is incomplete")
+        right, bottom, left, top, *tiling, count = struct.unpack_from(">8IH", segments[SIZ], 2)
+        area, (across, down, first_left, first_top) = Box(top, left, bottom, right), tiling
+        check_size(area.shape, count)
+        triples = struct.iter_unpack("3B", segments[SIZ][36:])
+        components = tuple(map(Component._make, triples))
+        if len(components) != count:
+            raise ValueError("the header contradicts itself")
+        tile = min(down, area.shape[0]), min(across, area.shape[1])
+        layers, _, _, *block = struct.unpack_from(">HBBBB", segments[COD], 2)
+        samples = math.prod(tile) * count
+        records = (samples >> sum(block) + 4) * (600 + 30 * layers)
+        coded = min(file.size, 2 * samples * (1 + components[0].depth % 128 // 8))
+        return cls(
+            is_boxed=is_boxed,
+            area=area,
+            tile=tile,
+            is_one_tile=first_left + across >= right and first_top + down >= bottom,
+            components=components,
+            is_mapped=b"pclr" in boxes or b"cdef" in boxes,
+            is_placed=b"asoc" in boxes or b"geo" in boxes,
+            model=_model(file, boxes.get(b"colr")),
+            resolution=_resolution(file, boxes.get(b"res ")),
+            tile_bytes=coded + records,
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the components are simply grey or three colours, of up to 16 unsigned bits."""
+        depth = self.components[0].depth
+        alike = set(self.components) == {(depth, 1, 1)}
+        return alike and depth < 16 and len(self.components) in (1, 3) and not self.is_mapped
+
+
+def _model(file: File, start: int | None) -> ColourModel | None:
+    is_listed = start and file.read(start, 1) == b"\1"
+    return MODELS.get(int.from_bytes(file.read(start + 3, 4))) if start and is_listed else None
+
+
+def _resolution(file: File, start: int | None) -> tuple[float, float] | None:
+    """That of capture or of display, whichever comes first."""
+    if start is None:
+        return None
+    y, y_over, x, x_over, y_power, x_power = struct.unpack(">4H2b", file.read(start + 8, 10))
+    if not (x_over and y_over):
+        return None
+    return dots_per_inch(x / x_over * 10.0**x_power, y / y_over * 10.0**y_power)
+
+
+def _first_of_each(file: File) -> dict[bytes, int]:
+    """Where the content of each kind of box starts."""
+    starts: dict[bytes, int] = {}
+    boxes = _boxes(file, 0, file.size)
+    for kind, start in boxes:
+        starts.setdefault(kind, start)
+        if kind == b"jp2c":
+            break
+    with suppress(EOFError):  # Padding after the pixels does no harm.
+        starts = dict(boxes) | starts
+    return starts
+
+
+def _boxes(file: File, offset: int, end: int) -> Iterator[tuple[bytes, int]]:
+    while offset < end:
+        length, kind = struct.unpack(">I4s", file.read(offset, 8))
+        start = offset + 8
+        if length == 1:
+            length, start = int.from_bytes(file.read(start, 8)), start + 8
+        offset = max(offset + length, start) if length else end
+        if offset > end:
+            raise EOFError(f"truncated: a box runs to byte {offset:,}, of {end:,}")
+        if kind == b"uuid" and file.read(start, 4) in GEO_UUIDS:
+            kind = b"geo"
+        yield from _boxes(file, start, offset) if kind == b"jp2h" else [(kind, start)]
+
+
+def _main_header(file: File, start: int) -> Iterator[tuple[int, bytes]]:
+    offset = start + 2
+    while (marker := int.from_bytes(file.read(offset, 2))) != SOT:
+        if marker < 0xFF00:
+            raise ValueError(f"the codestream's header is corrupt at byte {offset:,}")
+        length = max(2, int.from_bytes(file.read(offset + 2, 2)))
+        yield marker, file.read(offset + 4, length - 2)
+        offset += 2 + length

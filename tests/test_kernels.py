@@ -1,0 +1,68 @@
+"""Kernels that take short cuts, against plain NumPy."""
+
+import numpy as np
+import plain
+import pytest
+from numpy.testing import assert_array_equal
+
+from streamseg.engine.levels import frozen
+from streamseg.geometry import Box, Grid
+from streamseg.methods import centre_kernel, colours
+from streamseg.outputs.canvas import Canvas, Reduced
+from streamseg.outputs.codecs import DEFLATE
+from streamseg.outputs.folder import Folder
+from streamseg.outputs.packs import Packer
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_screen_leaves_close_calls_to_exact_distances(seed):
+    rng = np.random.default_rng(seed)
+    channels, (dtype, steps) = (1, 3, 4, 40)[seed % 4], [(np.uint8, 1), (np.uint16, 257)][seed // 8]
+    values = frozen(rng.integers(0, 255 * steps + 1, (1000, channels), dtype))
+    # Pairs of centres have a pixel all but halfway between them.
+    apart = rng.normal(0, 2, (6, channels))
+    nudges = rng.normal(size=apart.shape) * 10.0 ** rng.integers(-8, -2, (6, 1)) * (seed % 3 > 0)
+    centres = np.vstack([values[:6] / steps + apart, values[:6] / steps - apart + nudges])
+    found, margins = np.empty(1000, np.uint16), np.empty(1000, np.float32)
+    centre_kernel.nearest(values, frozen(centres), np.arange(12, dtype=np.uint16), found, margins)
+
+    distances = ((values[:, None] / steps - centres) ** 2).sum(axis=2)
+    assert_array_equal(found, (distances <= distances.min(axis=1)[:, None] + plain.TIE).argmax(1))
+    nearest, second = np.sqrt(np.sort(distances)).T[:2]
+    assert (margins <= second - nearest + 1e-3).all()
+    assert np.median(second - nearest - margins) < 0.5
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [(1, "u1"), (2, "u1"), (3, "u1"), (1, "u2")])
+def test_counted_colours(channels, dtype):
+    rng = np.random.default_rng(channels)
+    shades = rng.integers(0, np.iinfo(dtype).max + 1, (300, channels), dtype)
+    values = frozen(shades[rng.geometric(0.02, 50_001).clip(0, 299)])
+    counter = colours.Counter(most=1000)
+    counter.add(values)
+    counted = counter.result()
+    found, order = np.unique(colours.values_of(counted, channels), axis=0, return_index=True)
+    expected, counts = np.unique(values, axis=0, return_counts=True)
+    assert_array_equal(found, expected)
+    assert_array_equal(counted[2][order], counts)
+
+
+@pytest.mark.parametrize(("classes", "dtype"), [(3, "u1"), (256, "u1"), (14, "u2"), (9000, "u2")])
+def test_a_canvas_counts_its_labels_and_holds_its_overview(tmp_path, classes, dtype):
+    labels = np.random.default_rng(classes).integers(0, classes, (150, 203), dtype)
+    labels[:70], whole = classes - 1, Box.of(labels.shape)
+    packer = Packer(
+        Folder.at(str(tmp_path)), Grid(labels.shape, (64, 128)), labels.dtype, DEFLATE, True
+    )
+    (pack,) = packer.pack([(whole, labels)])
+    canvas = Canvas(packer)
+    assert canvas.counts == dict(zip(*np.unique(labels, return_counts=True), strict=True))
+    overview = Reduced(canvas)
+    assert_array_equal(
+        overview.read(Box.of(overview.header.shape)).pixels[..., 0], labels[::4, ::4]
+    )
+
+    content = bytearray((tmp_path / pack.name).read_bytes())
+    content[pack.records[1].start] ^= 1  # The first tile's small copy.
+    (tmp_path / pack.name).write_bytes(content)
+    assert [Canvas(packer).holds(box) for box in packer.grid.boxes()] == [False] + [True] * 5
