@@ -63,6 +63,8 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    # Where boto3 is installed, rasterio would spend a fifth of a second loading it for nothing.
+    sys.modules.setdefault("boto3", None)  # type: ignore[arg-type]
     gc.freeze()  # Modules never become garbage, and searching them costs a tenth of a short run.
     gc.set_threshold(*gc.get_threshold()[:2], 100)  # The same holds for those loaded later.
     status = run(sys.argv[1:])

@@ -95,6 +95,7 @@ class _Layout(NamedTuple):
     panel: int
     spool: Literal["memory", "disk"] | None
     run: int  # the most tiles of the usual size in one task
+    band: int
 
 
 def make_plan(
@@ -190,11 +191,13 @@ def _layouts(header: Header, demand: Demand) -> Iterator[_Layout]:
     if demand.halo > 16 and not demand.ordered:
         tiles.append((2 * TILE, 2 * TILE))
     for tile, run in itertools.product(tiles, (LONG_RUN, SHORT_RUN)):
-        yield _Layout(tile, width, "memory", run)
-        yield _Layout(tile, width, "disk", run)
+        thinnest, *_ = bands = _bands(header, tile[0])
+        yield _Layout(tile, width, "memory", run, thinnest)
+        yield _Layout(tile, width, "disk", run, thinnest)
         if not header.forward_only:
-            panels = [panel for panel in (2048, 4096, 8192, 16384) if panel < width]
-            yield from (_Layout(tile, panel, None, run) for panel in (width, *panels))
+            panels = [width, *(panel for panel in (2048, 4096, 8192, 16384) if panel < width)]
+            for panel, band in itertools.product(panels, bands if demand.ordered else [thinnest]):
+                yield _Layout(tile, panel, None, run, band)
 
 
 def _cost(header: Header, demand: Demand, layout: _Layout) -> float:
@@ -208,7 +211,7 @@ def _cost(header: Header, demand: Demand, layout: _Layout) -> float:
     decoding = 1.0
     if layout.panel < width and (halo or layout.panel % chunk_columns):
         decoding = _span(layout.panel, halo, chunk_columns, width) / layout.panel
-    band = _band(header, rows)
+    band = layout.band
     if demand.ordered and band < height and band % chunk_rows:
         decoding = max(decoding, _span(band, 0, chunk_rows, height) / band)
     return computing + decoding
@@ -225,8 +228,11 @@ def _span(size: int, halo: int, chunk: int, extent: int) -> int:
     return min(chunks * chunk, extent)
 
 
-def _band(header: Header, rows: int) -> int:
-    return rows * ceil_div(BAND_PIXELS, rows * max(header.shape[1], TILE))
+def _bands(header: Header, rows: int) -> list[int]:
+    """The least band that is worth a step, and one of whole chunks where these are taller."""
+    thinnest = rows * ceil_div(BAND_PIXELS, rows * max(header.shape[1], TILE))
+    is_taller = header.chunks[0] > thinnest and header.chunks[0] % rows == 0
+    return [thinnest, header.chunks[0]] if is_taller else [thinnest]
 
 
 def _project(
@@ -252,7 +258,7 @@ def _project(
     worker += 0 if layout.spool else reading
     worker += min(PACK_BYTES, height * width * demand.label_bytes)
 
-    band, band_bytes = _band(header, rows), 0
+    band, band_bytes = layout.band, 0
     if demand.ordered:
         per_pixel = level_bytes + 2 * header.masked + demand.label_bytes
         band_bytes = 2 * (min(band, height) + 2 * halo) * (width + 128) * per_pixel

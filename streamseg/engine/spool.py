@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import os
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -127,4 +129,7 @@ def copy(source: Source, spool: MemorySpool | DiskSpool, workers: int, progress:
                 done += box.area
                 progress("decoding", done, source.header.area)
 
-    Threads(workers).run((partial(drain, s) for s in source.strands(workers)), lambda _: None)
+    tasks: list[Callable[[], Any]] = [partial(drain, s) for s in source.strands(workers)]
+    if "numba" not in sys.modules:  # The next pass needs it, and decoders leave the GIL free.
+        tasks.append(partial(importlib.import_module, "streamseg.jit"))
+    Threads(len(tasks)).run(tasks, lambda _: None)

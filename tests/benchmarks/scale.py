@@ -23,41 +23,44 @@ BLOCK = 2048
 class Repeated(Source):
     """One block of pixels, repeated on the fly to any size."""
 
-    def __init__(self, block, side):
+    def __init__(self, block, shape):
         self.name, self._plane = "generated", np.tile(block, (2, 2, 1))
-        self.header = Header((side, side), block.shape[2], block.dtype, (512, 512))
+        self.header = Header(shape, block.shape[2], block.dtype, (512, 512))
 
     def read(self, box):
         top, left = box.top % BLOCK, box.left % BLOCK
         return Patch(self._plane[top : top + box.shape[0], left : left + box.shape[1]].copy())
 
 
-def generated(method, side, output):
+def generated(method, shape, output):
     """Runs as a process of its own, so that its peak is its own."""
     block = np.load(output.with_name("block.npy"))
     chosen = {"ic": ss.IC(), "akm": ss.AKM()}[method]
-    result = ss.segment(Repeated(block, side), output, chosen, memory="512MB", overwrite=True)
-    assert sum(entry.pixels for entry in result.classes) == side**2
+    result = ss.segment(Repeated(block, shape), output, chosen, memory="512MB", overwrite=True)
+    assert sum(entry.pixels for entry in result.classes) == shape[0] * shape[1]
     if method == "ic":
-        assert sum(cluster.count for cluster in result.model.classes) == (side - 2) ** 2
+        assert sum(cluster.count for cluster in result.model.classes) == (shape[0] - 2) * (
+            shape[1] - 2
+        )
     print(json.dumps(result.as_json()))
 
 
 def ten_times(folder):
     np.save(folder / "block.npy", inputs.mirrored(inputs.scan("map"), 1000, 1000, BLOCK, BLOCK))
-    print_head("Method", "Gigapixels", "Seconds", "Peak, MB", "Largest class, pixels")
-    for method, side in itertools.product(("ic", "akm"), (inputs.SIDE, 103622)):
-        seconds, run = timed(__file__, folder, "--generate", method, side)
+    print_head("Method", "Width × height", "Seconds", "Peak, MB", "Largest class, pixels")
+    shapes = (inputs.SIDE, inputs.SIDE), (10 * inputs.SIDE, inputs.SIDE), (103622, 103622)
+    for method, (height, width) in itertools.product(("ic", "akm"), shapes):
+        seconds, run = timed(__file__, folder, "--generate", method, height, width)
         largest = max(entry["pixels"] for entry in run["classes"])
         peak = f"{run['peak_memory'] / 1e6:.0f}"
-        print_row(method, f"{side**2 / 1e9:.2f}", f"{seconds:.1f}", peak, f"{largest:,}")
+        print_row(method, f"{width} × {height}", f"{seconds:.1f}", peak, f"{largest:,}")
 
 
 def past_4_gb(folder):
     """Noise in 250 classes, so that each label is its pixel and does not compress."""
     block = np.random.default_rng(0).integers(0, 250, (BLOCK, BLOCK, 1), np.uint8)
     model = ss.fit(np.arange(250, dtype=np.uint8)[None], method=ss.AKM(frame=1, gap=0))
-    source, output = Repeated(block, 33 * BLOCK), folder / "x.tif"
+    source, output = Repeated(block, (33 * BLOCK,) * 2), folder / "x.tif"
     ss.segment(source, output, model, memory="512MB", overwrite=True)
     import rasterio
 
@@ -110,10 +113,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="needs 12 GB")
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=list(parts))
-    parser.add_argument("--generate", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--generate", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.generate:
-        sys.exit(generated(options.generate[0], int(options.generate[1]), options.folder / "x.tif"))
+        method, *shape = options.generate
+        sys.exit(generated(method, tuple(map(int, shape)), options.folder / "x.tif"))
     options.folder.mkdir(parents=True, exist_ok=True)
     for part in options.parts:
         parts[part](options.folder)
