@@ -34,6 +34,7 @@ class Style(NamedTuple):
     edge: float  # how many of its steepest steps a strong stroke's edge takes
 
 
+@kernel
 def terms_of(flat: np.ndarray, top: int, bottom: int) -> np.ndarray:
     """The terms of these rows, and of a block's rows on each side, which the filters spoil."""
     terms = np.empty((TERMS, bottom - top + 2 * BLOCK, flat.shape[2]), np.int16)
@@ -45,8 +46,7 @@ def terms_of(flat: np.ndarray, top: int, bottom: int) -> np.ndarray:
 def blocks_of(flat: np.ndarray, solid: np.ndarray, style: Style) -> np.ndarray:
     """The network's input. That of the first and last rows of blocks is left at zero."""
     blocks = network.new_state(solid.shape)
-    for top, bottom in _bands(BLOCK, flat.shape[1] - BLOCK):
-        _blocks(flat, terms_of(flat, top, bottom), top, np.float32(style.contrast), blocks)
+    _measure_bands(flat, np.float32(style.contrast), blocks)
     blocks[12], blocks[13], blocks[14] = solid, min(style.edge, 4), style.contrast
     blocks[15] = min(style.grain / style.contrast, 0.3)
     return blocks
@@ -57,15 +57,23 @@ def evidence(flat: np.ndarray, solid: np.ndarray, style: Style) -> np.ndarray:
     blocks = blocks_of(flat, solid, style)
     network.run(blocks)
     odds = np.empty([size - 2 * (REACH - SPARE) for size in flat.shape[1:]], np.int8)
-    unit = np.float32(1 / (UNIT * style.contrast))
-    for top, bottom in _bands(0, len(odds)):
-        terms = terms_of(flat, top + REACH - SPARE, bottom + REACH - SPARE)
-        _weigh(terms, blocks, top, unit, odds[top:bottom])
+    _weigh_bands(flat, blocks, np.float32(1 / (UNIT * style.contrast)), odds)
     return odds
 
 
-def _bands(top: int, bottom: int) -> list[tuple[int, int]]:
-    return [(start, min(start + BAND, bottom)) for start in range(top, bottom, BAND)]
+@kernel
+def _measure_bands(flat: np.ndarray, contrast: float, blocks: np.ndarray) -> None:
+    for top in range(BLOCK, flat.shape[1] - BLOCK, BAND):
+        bottom = min(top + BAND, flat.shape[1] - BLOCK)
+        _blocks(flat, terms_of(flat, top, bottom), top, contrast, blocks)
+
+
+@kernel
+def _weigh_bands(flat: np.ndarray, weights: np.ndarray, unit: float, odds: np.ndarray) -> None:
+    for top in range(0, len(odds), BAND):
+        bottom = min(top + BAND, len(odds))
+        terms = terms_of(flat, top + REACH - SPARE, bottom + REACH - SPARE)
+        _weigh(terms, weights, top, unit, odds[top:bottom])
 
 
 @inlined

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -47,16 +47,16 @@ def survey_page(scan: Scan, negative: bool | None) -> tuple[Page, Marks]:
 
 def _survey(side: int, tiles: Iterable[Tile]) -> Totals:
     parts = (survey_tile(planes_of(tile.pixels), tile.valid, tile.box, side) for tile in tiles)
-    return reduce(_joined, ((np.array(cells), words) for cells, words in parts))
+    return _joined(*((np.array(cells), words) for cells, words in parts))
 
 
 def _joined(*parts: Totals) -> Totals:
     """Each part is a box of cells, and their words."""
     boxes = np.array([box for box, _ in parts])
-    union = Box(*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0))
+    union = Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
     joined = np.zeros((WORDS, *union.shape), np.uint32)
     for box, words in parts:
-        place = joined[:, *Box(*box).within(union)]
+        place = joined[:, *Box(*box.tolist()).within(union)]
         np.maximum(place, words, out=place)
     return np.array(union), joined
 

@@ -162,8 +162,12 @@ class OrderedPass:
                 self.border.keep(box, pixels)
 
         chunks = Grid(self._scan.header.shape, self._scan.header.chunks)
-        boxes = (chunks.box(number) & rows for number in chunks.covering(rows))
-        return (partial(read, run) for run in batched(boxes, _per_task(chunks)))
+        boxes = [chunks.box(number) & rows for number in chunks.covering(rows)]
+        size = _per_task(chunks)
+        bulk = max(0, len(boxes) - size * (self._scan.workers - 1))
+        # The last tasks are short, so that the workers finish together.
+        runs = [*batched(boxes[:bulk], size), *batched(boxes[bulk:], max(1, size // 4))]
+        return (partial(read, run) for run in runs)
 
     def _storing(self, band: Box, buffer: _Buffer) -> Iterator[Callable[[], Packs]]:
         def store(numbers: list[int]) -> Packs:

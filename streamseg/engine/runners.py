@@ -62,26 +62,38 @@ class Threads:
         while batch := list(itertools.islice(remaining, GRAPH_TASKS if self.workers > 1 else 1)):
             if len(batch) == 1:
                 take(batch[0]())
-                continue
-            from dask.threaded import get
+            else:
+                self._run_graph(batch, take, window or 2 * self.workers)
 
-            ahead, turns = window or 2 * self.workers, threading.Semaphore(self.workers)
-            graph = _chained([partial(self._in_turn, turns, task) for task in batch], take, ahead)
-            # As the window moves, Dask would start the newest task first and stall on the oldest.
-            # So each task in the window gets a thread at once, and they queue for their turns.
-            threads = ahead + 1 if ahead < len(batch) else self.workers
-            with ThreadPoolExecutor(threads, "streamseg") as pool:
-                try:
-                    get(graph, ("take", len(batch) - 1), pool=pool)
-                except BaseException:
-                    self.is_cancelled = True
-                    raise
+    def _run_graph(
+        self, tasks: Sequence[Callable[[], R]], take: Callable[[R], None], window: int
+    ) -> None:
+        """Dask's threads only queue the tasks, for a crew that goes straight from one to the next.
 
-    def _in_turn(self, turns: threading.Semaphore, task: Callable[[], R]) -> R:
-        with turns:
-            _this_thread.runner = self
-            stop_if_cancelled()
-            return task()
+        Left to itself, Dask would start the newest task in the window and stall on the oldest.
+        And a thread that is woken for a task often waits for a busy core while another is idle.
+        """
+        from dask.threaded import get
+
+        def in_turn(task: Callable[[], R]) -> R:
+            return crew.submit(self._as_member, task).result()
+
+        graph = _chained([partial(in_turn, task) for task in tasks], take, window)
+        threads = window + 1 if window < len(tasks) else 2 * self.workers
+        with (
+            ThreadPoolExecutor(self.workers, "streamseg") as crew,
+            ThreadPoolExecutor(threads, "streamseg-dask") as pool,
+        ):
+            try:
+                get(graph, ("take", len(tasks) - 1), pool=pool)
+            except BaseException:
+                self.is_cancelled = True
+                raise
+
+    def _as_member(self, task: Callable[[], R]) -> R:
+        _this_thread.runner = self
+        stop_if_cancelled()
+        return task()
 
 
 def _chained(tasks: Sequence[Callable[[], R]], take: Callable[[R], None], window: int) -> dict:

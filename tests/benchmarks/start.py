@@ -1,6 +1,7 @@
 """How long a small job takes to start, and what a second core gives."""
 
 import argparse
+import time
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ BARE = """
 import imagecodecs, numba, numpy, tifffile
 numba.njit(cache=True)(lambda values: values.sum())(numpy.zeros(3))
 """
+BRIEF = ("border", "overview")  # passes of a few hundredths of a second
 VERBS = {"ic": ["segment"], "akm": ["segment", "--method", "akm"], "layers": ["layers"]}
 
 
@@ -34,10 +36,23 @@ def main(folder):
     large = inputs.tiled_tiff(folder, "map", 16384)
     print_head("16384², in a warm process", "One worker, s", "Two, s", "Gain")
     for name in VERBS:
-        run = partial(ss.segment, large, output, METHODS[name](), overwrite=True, memory="512MB")
-        run()
-        seconds = [min(run(workers=count).seconds for _ in range(2)) for count in (1, 2)]
-        print_row(name, *(f"{each:.1f}" for each in seconds), f"{seconds[0] / seconds[1]:.2f}")
+        run = partial(stages, large, output, METHODS[name]())
+        rounds = [(run(workers=1), run(workers=2)) for _ in range(4)]
+        for stage in (stage for stage in rounds[0][0] if not stage.startswith(BRIEF)):
+            one, two = (min(pair[side][stage] for pair in rounds) for side in (0, 1))
+            print_row(f"{name}, {stage}", f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
+
+
+def stages(*arguments, workers):
+    """The seconds of each pass, and of the whole run."""
+    started, seconds = {}, {}
+
+    def note(stage, *_):
+        now = time.perf_counter()
+        seconds[stage] = now - started.setdefault(stage, now)
+
+    result = ss.segment(*arguments, workers=workers, overwrite=True, memory="512MB", progress=note)
+    return seconds | {"whole run": result.seconds}
 
 
 if __name__ == "__main__":
