@@ -120,14 +120,14 @@ def _collect(images: Images, name: str, most: int, collectors: Sequence[Collecto
 
 def _look(most: int, collectors: Sequence[Collector], tiles: Iterable[Tile]) -> Totals:
     counter, pixels = colours.Counter(most), 0
-    collected = [(collector, collector.empty()) for collector in collectors]
+    collected = [(collector, *collector.collecting()) for collector in collectors]
     for tile in tiles:
-        for collector, parts in collected:
-            collector.add(parts, tile)
+        for _, add, _ in collected:
+            add(tile)
         values = colours.valid_values(tile.pixels, tile.valid)
         counter.add(values)
         pixels += len(values)
-    found = (collector.combine(*parts) for collector, parts in collected)
+    found = (collector.combine(*parts) for collector, _, parts in collected)
     return sum(found, (np.array([pixels]), *counter.result()))
 
 

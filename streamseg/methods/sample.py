@@ -7,6 +7,9 @@ So every pixel of a collection has the same chance, and a small image is taken w
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from streamseg.engine.journal import Totals
@@ -41,10 +44,12 @@ class Sampler:
     def __init__(self, channels: int) -> None:
         self._channels, self._size = channels, _size(channels)
 
-    def empty(self) -> list[Totals]:
-        return [(np.zeros(0), np.zeros((0, self._channels), np.uint16))]
+    def collecting(self) -> tuple[Callable[[Tile], None], list[Totals]]:
+        """As for `FrameMeans`."""
+        parts: list[Totals] = [(np.zeros(0), np.zeros((0, self._channels), np.uint16))]
+        return partial(self._add, parts), parts
 
-    def add(self, parts: list[Totals], tile: Tile) -> None:
+    def _add(self, parts: list[Totals], tile: Tile) -> None:
         from streamseg.methods.sample_kernel import draw
 
         (rows, columns), (height, width) = tile.box.shape, tile.image

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from streamseg import simd
 from streamseg.jit import kernel
 
-RECENT = 1024
+LANES = 4
 
 
 @kernel
@@ -15,17 +16,18 @@ def frame_means(
     frame: int,
     keys: np.ndarray,
     cut: np.ndarray,
+    recent: np.ndarray,
 ) -> tuple[int, int]:
     """List whole frames in `keys`, and the sums of the others in `cut`; see `FrameMeans`.
 
     `place` is the tile's top and left, and the image's height and width. An empty `valid` means
-    that all pixels are. Returns the rows used in each list.
+    that all pixels are. A mean that is in `recent`, a hash table, is not listed again.
+    Returns the rows used in each list.
     """
     (rows, columns, channels), (top, left, height, width) = pixels.shape, place
     lines = pixels.reshape(rows, columns * channels)
     steps = 1 if pixels.itemsize == 1 else 257
-    sums, counts = np.empty(columns * channels, np.uint32), np.empty(columns, np.uint32)
-    recent = np.full(RECENT, -1)  # Most means come again soon, and need no sorting then.
+    sums, counts = np.empty(columns * channels + LANES, np.uint32), np.empty(columns, np.uint32)
     whole_count = cut_count = 0
     for frame_top in range(top - top % frame, top + rows, frame):
         first_row, stop_row = max(frame_top - top, 0), min(frame_top + frame - top, rows)
@@ -49,17 +51,11 @@ def frame_means(
                 counted = 0
                 for column in range(first, stop):
                     counted += counts[column]
-            if channels == 3:  # One loop for the usual three is much the faster.
-                red = green = blue = 0
-                for at in range(3 * first, 3 * stop, 3):
-                    red, green, blue = red + sums[at], green + sums[at + 1], blue + sums[at + 2]
-                cut[cut_count, 4], cut[cut_count, 5], cut[cut_count, 6] = red, green, blue
-            else:
-                for channel in range(channels):
-                    total = 0
-                    for column in range(first, stop):
-                        total += sums[np.uint64(column * channels + channel)]
-                    cut[cut_count, 4 + channel] = total
+            for channel in range(0, channels, LANES):  # Spare lanes spill into the next row.
+                total = simd.filled(np.int64(0), LANES)
+                for column in range(first, stop):
+                    total += simd.cast(simd.load(sums, column * channels + channel, LANES), cut)
+                simd.store(cut, cut_count * (4 + channels) + 4 + channel, total)
             area = min(frame, height - frame_top) * min(frame, width - frame_left)
             if seen < area:
                 cut[cut_count, 0], cut[cut_count, 1] = frame_top * width + frame_left, area
@@ -68,14 +64,15 @@ def frame_means(
                     cut[cut_count, 4 + channel] *= 257 // steps
                 cut_count += 1
             elif counted:
-                brightness, code, divisor = 0, 0, np.uint64(2 * counted * steps)
+                # The quarter keeps an exact half from being rounded down by the float's error.
+                brightness, code, share = 0, 0, 1 / (counted * steps)
                 for channel in range(channels):
-                    mean = np.uint64(2 * cut[cut_count, 4 + channel] + counted * steps) // divisor
+                    mean = int((cut[cut_count, 4 + channel] + 0.25) * share + 0.5)
                     keys[whole_count, 4 + channel] = mean
-                    brightness, code = brightness + int(mean), code << 8 | int(mean)
+                    brightness, code = brightness + mean, code << 8 | mean
                 for byte in range(4):
                     keys[whole_count, byte] = brightness >> 8 * (3 - byte)
-                slot = code * 0x9E3779B1 >> 24 & RECENT - 1
+                slot = code * 0x9E3779B1 >> 24 & len(recent) - 1
                 whole_count += channels > 7 or recent[slot] != code  # More do not fit a code.
                 recent[slot] = code
     return whole_count, cut_count

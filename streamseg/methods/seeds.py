@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from streamseg.engine.journal import Totals
@@ -14,6 +17,7 @@ from streamseg.sources import Header
 
 MOST_SEEDS = 4096
 MEANS_BYTES = 4 << 20  # Past this, only the darkest means are kept, and another pass finds more.
+RECENT_MEANS = 1 << 15  # Most means come again and again, and need sorting only once.
 FRAME, AREA, SEEN, VALID, SUMS = range(5)  # the columns of a frame that is cut by a tile's edge
 
 
@@ -24,7 +28,7 @@ def seeding_demand(header: Header, frame: int) -> Demand:
     waiting = 4 * row_bytes * ceil_div(sum(header.shape), frame)
     return Demand(
         pixel_bytes=ceil_div(row_bytes + 4 * _key_bytes(header.channels), frame**2),
-        worker_bytes=3 * means,
+        worker_bytes=3 * means + 8 * RECENT_MEANS,
         shared_bytes=4 * means + waiting + 8 * MOST_SEEDS * header.channels,
     )
 
@@ -55,18 +59,20 @@ class FrameMeans:
         self._channels = seeds.shape[1]
         self._most = MEANS_BYTES // _key_bytes(self._channels)
 
-    def empty(self) -> list[Totals]:
+    def collecting(self) -> tuple[Callable[[Tile], None], list[Totals]]:
+        """For one task: a function that adds a tile to a list of totals, and that list."""
         no_means = np.zeros((0, _key_bytes(self._channels)), np.uint8)
-        return [(no_means, np.zeros((0, SUMS + self._channels), np.int64))]
+        parts: list[Totals] = [(no_means, np.zeros((0, SUMS + self._channels), np.int64))]
+        return partial(self._add, parts, np.full(RECENT_MEANS, -1)), parts
 
-    def add(self, parts: list[Totals], tile: Tile) -> None:
+    def _add(self, parts: list[Totals], recent: np.ndarray, tile: Tile) -> None:
         from streamseg.methods.seed_kernel import frame_means
 
         frames = (tile.box.shape[0] // self._frame + 2) * (tile.box.shape[1] // self._frame + 2)
         keys = np.zeros((frames, _key_bytes(self._channels)), np.uint8)
-        cut = np.empty((frames, SUMS + self._channels), np.int64)
+        cut = np.empty((frames + 1, SUMS + self._channels), np.int64)
         whole_count, cut_count = frame_means(
-            tile.pixels, tile.mask, (*tile.box[:2], *tile.image), self._frame, keys, cut
+            tile.pixels, tile.mask, (*tile.box[:2], *tile.image), self._frame, keys, cut, recent
         )
         parts.append((keys[:whole_count].copy(), cut[:cut_count].copy()))
         if len(parts) * frames > self._most // 2:

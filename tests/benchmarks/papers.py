@@ -165,8 +165,8 @@ def cluster_counts(_):
 
 def frame_seeds(pixels, frame, gap):
     means = FrameMeans(frame, gap, np.zeros((0, 1)))
-    parts = means.empty()
-    means.add(parts, read_tile(open_source(pixels), Box.of(pixels.shape), 0))
+    add, parts = means.collecting()
+    add(read_tile(open_source(pixels), Box.of(pixels.shape), 0))
     return means.seeds(means.combine(*parts))[0]
 
 
