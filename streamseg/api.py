@@ -37,7 +37,7 @@ def segment(
     `options` are those of `streamseg.options.Labelling`, such as `memory="512MB"`.
     A folder of images is mirrored in the folder `output`, and gives a `FolderResult`.
     """
-    return _label(image, output, _checked(method), Labelling(**options))
+    return _label(image, output, _checked(method), Labelling.of(options))
 
 
 def layers(
@@ -54,7 +54,7 @@ def layers(
     `polarity` is "positive" or "negative", to overrule what the page looks like.
     `options` are those of `streamseg.options.Layering`, such as `mask="ink.tif"`.
     """
-    return _label(image, output, _checked_layers(method, polarity), Layering(**options))
+    return _label(image, output, _checked_layers(method, polarity), Layering.of(options))
 
 
 def _label(image: Any, output: Location | None, method: Method | Model, options: Labelling) -> Any:
@@ -81,7 +81,7 @@ def fit(
     With a model as `method`, learning continues from it. With an `output`, the model is saved
     there and an interrupted fit resumes. `options` are those of `streamseg.options.Reading`.
     """
-    settings = Reading(**options)
+    settings = Reading.of(options)
     _check_output(output)
     if output is not None and not os.fspath(output).lower().endswith(".json"):
         raise UsageError(f"{output}: a model's name must end in .json")
@@ -99,7 +99,7 @@ def regions(labels: Any, table: Location | None = None, **options: Any) -> Regio
     rows last as long as what is returned. `options` are those of `streamseg.options.Measuring`,
     such as `image="scan.tif"`, `ids="ids.tif"` or `connectivity=4`.
     """
-    return measuring.regions(labels, table, Measuring(**options))
+    return measuring.regions(labels, table, Measuring.of(options))
 
 
 def evaluate(labels: Any, truths: Any, **options: Any) -> Scores:
@@ -108,7 +108,7 @@ def evaluate(labels: Any, truths: Any, **options: Any) -> Scores:
     Each is a path, a URL, an array or a result's labels. A truth may also be a BSDS .mat file.
     `options` are those of `streamseg.options.Evaluating`, such as `ink=[1, 3]`.
     """
-    return measuring.evaluate(labels, truths, Evaluating(**options))
+    return measuring.evaluate(labels, truths, Evaluating.of(options))
 
 
 def report(image: Any, output: Location, html: Location, **options: Any) -> str:
@@ -117,12 +117,12 @@ def report(image: Any, output: Location, html: Location, **options: Any) -> str:
     `image` and `output` are what `segment` or `layers` was given: an image and its labels, or two
     folders. `options` are those of `streamseg.options.Reporting`, such as `overwrite=True`.
     """
-    return write_report(image, output, html, Reporting(**options))
+    return write_report(image, output, html, Reporting.of(options))
 
 
 def info(image: Any, method: Method | Model | None = None, **options: Any) -> dict[str, Any]:
     """What an image holds, and the plan by which `segment` would go through it."""
-    settings, method = Reading(**options), _checked(method)
+    settings, method = Reading.of(options), _checked(method)
     pages = count_pages(image) if is_path(image) and not settings.select else 1
     page = settings.page or (1 if pages > 1 else None)
     with (

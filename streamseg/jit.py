@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
@@ -38,14 +39,25 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, error_model="numpy", **options)(function)
 
 
+def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
+    """Scratch that starts on a cache line, so that no vector straddles two."""
+    spare = np.zeros(size + 64, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
+
+
 class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba's own would first import its whole compiler and SciPy: half a second and 40 MB.
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        try:
+            return self._load_overload(sig, target_context)
+        except Exception:  # A torn file, or one that an older version left: compile again.
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # A full disk must not fail the job.
+        with suppress(Exception):  # Neither a full disk nor a bad index may fail the job.
             super().save_overload(sig, data)
 
 

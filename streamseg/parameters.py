@@ -6,7 +6,7 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from streamseg.errors import UsageError
 
@@ -34,6 +34,17 @@ def flag_of(name: str) -> str:
 @dataclasses.dataclass(frozen=True)
 class Parameters:
     """Frozen values, each checked against its declaration."""
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        """From keyword arguments, whose names a user may have mistaken."""
+        known = [field.name for field in dataclasses.fields(cls)]
+        for name in given.keys() - known:
+            raise UsageError(
+                f"there is no option {name}, only {', '.join(known)}; "
+                "a method takes its own parameters, as in method=IC(max_clusters=3)"
+            )
+        return cls(**given)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

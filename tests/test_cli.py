@@ -99,6 +99,11 @@ def test_a_method_in_the_place_of_the_output_is_pointed_out(verb):
         verb(PIXELS, ss.AKM())
 
 
+def test_a_parameter_in_the_place_of_an_option_is_pointed_out():
+    with pytest.raises(ss.UsageError, match=r"no option max_clusters, only memory.*method=IC"):
+        ss.segment(PIXELS, max_clusters=3)
+
+
 def test_a_full_disk_behind_standard_output_is_one_line(monkeypatch, capsys):
     def fail(_):
         raise OSError(28, "No space left on device")

@@ -1,12 +1,15 @@
 """Kernels that take short cuts, against plain NumPy."""
 
+import numba
 import numpy as np
 import plain
 import pytest
 from numpy.testing import assert_array_equal
 
+from streamseg.documents import planes
 from streamseg.engine.levels import frozen
 from streamseg.geometry import Box, Grid
+from streamseg.jit import kernel
 from streamseg.methods import centre_kernel, colours
 from streamseg.outputs.canvas import Canvas, Reduced
 from streamseg.outputs.codecs import DEFLATE
@@ -66,3 +69,25 @@ def test_a_canvas_counts_its_labels_and_holds_its_overview(tmp_path, classes, dt
     content[pack.records[1].start] ^= 1  # The first tile's small copy.
     (tmp_path / pack.name).write_bytes(content)
     assert [Canvas(packer).holds(box) for box in packer.grid.boxes()] == [False] + [True] * 5
+
+
+@pytest.mark.parametrize("channels", [2, 4, 8, 23, 1024])
+def test_many_channels_are_averaged_in_three_bands(channels):
+    pixels = np.random.default_rng(channels).integers(0, 256, (9, 70, channels), np.uint8)
+    pixels[0] = 255
+    expected = [pixels[..., band].sum(axis=2) // len(band) for band in planes.bands_of(pixels)]
+    assert_array_equal(planes.planes_of(pixels), expected)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_of_kernels_is_made_again(tmp_path, monkeypatch, suffix):
+    def doubled(number):
+        return 2 * number
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    kernel(doubled)(1)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:-40])
+    assert kernel(doubled)(2) == 4
+    assert (again := kernel(doubled))(3) == 6
+    assert again.stats.cache_hits

@@ -58,6 +58,19 @@ def test_chosen_inks(page, inks, labels):
     )
 
 
+def no_work(*_):
+    pytest.fail("The refusal should come before the work.")
+
+
+@pytest.mark.parametrize("name", ["ink.tif", "{ink}.tif"])
+def test_a_mask_that_cannot_be_written_is_refused_at_once(page, name):
+    with pytest.raises(ss.OutputError, match=r"page\.tif is not a folder"):
+        mask = page.with_name("other") / "page.tif" / name
+        mask.parent.parent.mkdir()
+        mask.parent.touch()
+        ss.layers(page, page.with_name("layers.tif"), mask=mask, progress=no_work)
+
+
 def test_one_mask_for_each_ink_from_the_command_line(page, capsys):
     output, mask = page.with_name("layers.tif"), page.with_name("{ink}.tif")
     assert cli.run(["layers", str(page), str(output), "--mask", str(mask), "--json"]) == 0
@@ -72,7 +85,7 @@ def test_one_mask_for_each_ink_from_the_command_line(page, capsys):
 def test_a_mask_replaces_nothing_unasked(page, name):
     page.with_name("red.tif").write_text("mine")
     with pytest.raises(ss.UsageError, match="--overwrite"):
-        ss.layers(page, page.with_name("layers.tif"), mask=page.with_name(name))
+        ss.layers(page, page.with_name("layers.tif"), mask=page.with_name(name), progress=no_work)
     assert {path.name for path in page.parent.iterdir()} == {"page.tif", "red.tif"}
     assert page.with_name("red.tif").read_text() == "mine"
     ss.layers(page, page.with_name("layers.tif"), mask=page.with_name(name), overwrite=True)

@@ -12,7 +12,7 @@ from importlib.resources import files
 import numpy as np
 
 from streamseg.geometry import Shape
-from streamseg.jit import inlined, kernel
+from streamseg.jit import aligned_zeros, inlined, kernel
 from streamseg.simd import filled, load, maximum, store
 
 WIDTH = 16  # numbers for each block, in every layer
@@ -37,8 +37,7 @@ def new_state(shape: Shape) -> np.ndarray:
 
 def run(state: np.ndarray) -> None:
     """Replace the first planes of a `new_state` by the outputs, `sum(SPANS)` up and to the left."""
-    room = np.zeros(WIDTH * (2 * RUN + STRIP) + HALF, np.float32)
-    scratch = room[-room.ctypes.data % 64 // 4 :]  # Vectors load faster from whole cache lines.
+    scratch = aligned_zeros(WIDTH * (2 * RUN + STRIP), np.float32)
     for layer, span in zip(weights(), (*SPANS, 0), strict=True):
         _layer(state.reshape(WIDTH, -1), layer, span, state.shape[2], scratch)
 

@@ -26,7 +26,7 @@ def planes_of(pixels: np.ndarray, negative: bool = False) -> np.ndarray:
     if channels not in (1, 3):
         planes = np.empty((3, *pixels.shape[:2]), np.uint8)
         for plane, band in zip(planes, bands_of(pixels), strict=True):
-            plane[:] = sum(pixels[..., k].astype(np.uint32) for k in band) // len(band)
+            _average(frozen(pixels).reshape(-1, channels), band.start, band.stop, plane.reshape(-1))
     elif channels == 3:
         planes = np.empty((3, *pixels.shape[:2]), np.uint8)
         _split(frozen(pixels).reshape(-1), planes.reshape(3, -1))
@@ -41,6 +41,16 @@ def _to_bytes(values: np.ndarray) -> np.ndarray:
     for i in range(values.size):
         levels[i] = np.uint32(values[i] * 65281 + (1 << 23)) >> 24  # Divides by 257, rounding.
     return levels
+
+
+@kernel
+def _average(pixels: np.ndarray, first: int, stop: int, plane: np.ndarray) -> None:
+    share = (1 << 32) // (stop - first) + 1  # Exact for up to 4,096 channels.
+    for i in range(plane.size):
+        total = 0
+        for channel in range(first, stop):
+            total += pixels[i, np.uint64(channel)]
+        plane[i] = total * share >> 32
 
 
 @kernel

@@ -47,7 +47,7 @@ class Tile(NamedTuple):
     @property
     def mask(self) -> np.ndarray:
         """`valid` for kernels, which take no None."""
-        return ALL_VALID if self.valid is None else self.valid
+        return ALL_VALID if self.valid is None else frozen(self.valid)
 
 
 Summarise = Callable[[Iterable[Tile]], Totals]

@@ -21,7 +21,7 @@ from streamseg import simd
 from streamseg.jit import inlined, kernel
 
 if TYPE_CHECKING:
-    from streamseg.methods.ic_state import Clusters, Scratch
+    from streamseg.methods.ic_state import ClusterArrays, Scratch
 
 LANES = 64
 GROUP = 8  # clusters measured at once
@@ -34,7 +34,7 @@ def stream(
     planes: np.ndarray,
     whole: np.ndarray,
     labels: np.ndarray,
-    clusters: Clusters,
+    clusters: ClusterArrays,
     scratch: Scratch,
     learn: bool,
 ) -> None:
@@ -69,7 +69,12 @@ def _first_hole(whole: np.ndarray, row: int, start: int, stop: int) -> int:
 
 @inlined
 def _stream_run(
-    planes: np.ndarray, origin: int, length: int, clusters: Clusters, scratch: Scratch, learn: bool
+    planes: np.ndarray,
+    origin: int,
+    length: int,
+    clusters: ClusterArrays,
+    scratch: Scratch,
+    learn: bool,
 ) -> None:
     """Fill `scratch.labels` for `length` frames, the first with its corner at flat `origin`."""
     settled = place = 0  # The sums hold every pixel before `settled`.
@@ -94,7 +99,7 @@ def _decide_block(
     origin: int,
     start: int,
     stop: int,
-    clusters: Clusters,
+    clusters: ClusterArrays,
     scratch: Scratch,
     learn: bool,
 ) -> int:
@@ -142,7 +147,7 @@ def _decide_block(
 
 @inlined
 def _screen(
-    planes: np.ndarray, corner: int, likely: int, clusters: Clusters, scratch: Scratch
+    planes: np.ndarray, corner: int, likely: int, clusters: ClusterArrays, scratch: Scratch
 ) -> tuple:
     """For 64 frames: the nearest cluster, its distance and a margin to the next, in steps."""
     taps, weighted = len(clusters.fixed_weights), scratch.weighted
@@ -179,7 +184,7 @@ def _screen(
 
 
 @inlined
-def _measure(planes: np.ndarray, corner: int, clusters: Clusters, scratch: Scratch) -> int:
+def _measure(planes: np.ndarray, corner: int, clusters: ClusterArrays, scratch: Scratch) -> int:
     """Put one frame's distances in `scratch.distances`, and return the nearest cluster."""
     to_levels = 1.0 if planes.itemsize == 1 else 1 / 257
     stride = clusters.means.shape[1]
@@ -204,7 +209,12 @@ def _nearest(distances: np.ndarray, count: int) -> int:
 
 @inlined
 def _decide_exactly(
-    planes: np.ndarray, origin: int, place: int, clusters: Clusters, scratch: Scratch, learn: bool
+    planes: np.ndarray,
+    origin: int,
+    place: int,
+    clusters: ClusterArrays,
+    scratch: Scratch,
+    learn: bool,
 ) -> None:
     """The plain loop's step, on a settled state. The pixel joins the sums at the next settling."""
     founded = clusters.founded[0]
@@ -225,7 +235,12 @@ def _decide_exactly(
 
 @inlined
 def _settle(
-    planes: np.ndarray, origin: int, start: int, stop: int, clusters: Clusters, scratch: Scratch
+    planes: np.ndarray,
+    origin: int,
+    start: int,
+    stop: int,
+    clusters: ClusterArrays,
+    scratch: Scratch,
 ) -> None:
     """Add the frames from `start` to `stop` to their clusters, and freeze those anew."""
     for cluster in range(clusters.founded[0]):
@@ -272,7 +287,7 @@ def _sum_members(planes: np.ndarray, corner: int, blocks: int, scratch: Scratch)
 
 
 @inlined
-def _freeze(cluster: int, planes: np.ndarray, clusters: Clusters, scratch: Scratch) -> None:
+def _freeze(cluster: int, planes: np.ndarray, clusters: ClusterArrays, scratch: Scratch) -> None:
     scale = (256 if planes.itemsize == 1 else 257) / 65536
     frozen_sum = 0
     for tap in range(len(clusters.weights)):
@@ -285,7 +300,11 @@ def _freeze(cluster: int, planes: np.ndarray, clusters: Clusters, scratch: Scrat
 
 @kernel
 def assign_partial(
-    pixels: np.ndarray, valid: np.ndarray, places: np.ndarray, clusters: Clusters, found: np.ndarray
+    pixels: np.ndarray,
+    valid: np.ndarray,
+    places: np.ndarray,
+    clusters: ClusterArrays,
+    found: np.ndarray,
 ) -> None:
     """The nearest cluster of each (row, column), by the part of its frame that exists.
 

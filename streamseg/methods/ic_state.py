@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from streamseg.engine.journal import Totals
 from streamseg.engine.levels import frozen
 from streamseg.engine.scan import Tile
 from streamseg.geometry import round_up
+from streamseg.jit import aligned_zeros
 from streamseg.methods import ic_kernel
 from streamseg.methods.base import label_dtype
 from streamseg.methods.ic_kernel import GROUP, LANES, RUN
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from streamseg.methods.ic import IC, ICModel
 
 
-class Clusters(NamedTuple):
+class ClusterArrays(NamedTuple):
     """The persistent state, and the parameters that it is measured by."""
 
     founded: np.ndarray  # one number: how many clusters there are
@@ -64,7 +65,7 @@ class State:
         weights /= weights.sum()
         taps = len(weights)
         self._full_weight = 65535 - taps  # Rounded weights must not sum past 16 bits.
-        self._clusters = Clusters(
+        self._clusters = ClusterArrays(
             founded=np.zeros(1, np.int64),
             counts=np.zeros(capacity, np.int64),
             sums=np.zeros((capacity, taps), np.int64),
@@ -122,8 +123,8 @@ class State:
         unset = labels == nodata_label(labels.dtype)
         gaps = np.flatnonzero(unset if tile.valid is None else unset & tile.valid[tile.core])
         places = np.array(np.divmod(gaps, labels.shape[1])) + [[edge.start] for edge in tile.core]
-        valid, found = frozen(ALL_WHOLE if tile.valid is None else tile.valid), np.empty_like(gaps)
-        ic_kernel.assign_partial(frozen(tile.pixels), valid, places, self._clusters, found)
+        found = np.empty_like(gaps)
+        ic_kernel.assign_partial(frozen(tile.pixels), tile.mask, places, self._clusters, found)
         labels.flat[gaps] = found
         return labels
 
@@ -138,15 +139,9 @@ class State:
             yields=np.zeros(capacity),
             drift=np.zeros(capacity),
             distances=np.zeros(round_up(capacity, GROUP)),
-            weighted=_aligned(taps * LANES, np.uint16),
-            labels=_aligned(RUN + LANES, np.uint16),
-            masks=_aligned(RUN + LANES, planes.dtype),
+            weighted=aligned_zeros(taps * LANES, np.uint16),
+            labels=aligned_zeros(RUN + LANES, np.uint16),
+            masks=aligned_zeros(RUN + LANES, planes.dtype),
             block_places=np.zeros(RUN // LANES + 1, np.int64),
             lane_numbers=np.arange(LANES, dtype=np.uint16),
         )
-
-
-def _aligned(size: int, dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    spare = np.zeros(size + 64, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]

@@ -53,14 +53,18 @@ class Destination:
             self.place = Folder.at(self.location)
         except (ImportError, ValueError) as error:
             raise UsageError(f"{self.location}: {error}") from error
-        for other in inputs:
-            if isinstance(other, str | os.PathLike) and _overlap(self.location, os.fspath(other)):
-                raise UsageError(f"{self.location}: writing here would change {os.fspath(other)}")
+        paths = [os.fspath(other) for other in inputs if isinstance(other, str | os.PathLike)]
+        self.reads_remote = any(map(is_url, paths))
+        for path in paths:
+            if _overlap(self.location, path):
+                raise UsageError(f"{self.location}: writing here would change {path}")
 
     def check(self) -> None:
         """Refuse now, if publishing would be refused."""
         files, path = self.place.files, self.place.path
         with writing(self.location):
+            if self.place.is_local:
+                _check_writable(next(above for above in Path(path).parents if above.exists()))
             if not files.lexists(path):
                 return
             if files.isdir(path) and not self._is_our_store():
@@ -128,6 +132,13 @@ class Destination:
             return "streamseg" in attributes and not strangers
         except (OSError, ValueError, KeyError, TypeError):
             return False
+
+
+def _check_writable(folder: Path) -> None:
+    if not folder.is_dir():
+        raise OSError(f"{folder} is not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise OSError(f"{folder} is read-only")
 
 
 def _overlap(output: str, other: str) -> bool:

@@ -48,8 +48,8 @@ class Workspace:
                 yield self
             except BaseException as failure:
                 # A rerun cannot mend a wrong call or a damaged file, but a server may come back.
-                is_remote = "://" in str(failure)
-                hopeless = isinstance(failure, UsageError | InputError) and not is_remote
+                is_damaged = isinstance(failure, InputError) and not self._destination.reads_remote
+                hopeless = is_damaged or isinstance(failure, UsageError)
                 if hopeless or not self._resumable:
                     self._clear()
                 raise

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from streamseg.engine.job import Job
@@ -17,7 +16,7 @@ from streamseg.options import Labelling, Layering
 from streamseg.outputs import workspace
 from streamseg.outputs.destination import Destination
 from streamseg.outputs.legend import Legend
-from streamseg.pipelines import masking
+from streamseg.pipelines.masking import Masks
 from streamseg.sources import Source
 from streamseg.views import preview
 
@@ -35,7 +34,7 @@ class Companion(NamedTuple):
     """A further file of a run, such as its model. It is checked before the work starts."""
 
     destination: Destination
-    write: Callable[[Finished, Destination], None]
+    write: Callable[[Finished, Any], None]  # It also gets the destination.
 
 
 def companions_of(
@@ -43,9 +42,7 @@ def companions_of(
 ) -> list[Companion]:
     companions = []
     if isinstance(options, Layering) and options.mask is not None:
-        inks = masking.wanted_inks(os.fspath(options.mask), options.mask_inks or (), method)
-        mask = Destination(options.mask, options.overwrite, [image])
-        companions.append(Companion(mask, partial(_save_masks, inks, [image, output])))
+        companions.append(Companion(Masks(options, method, image, output), _save_masks))
     if options.save_model:
         model_file = Destination(options.save_model, options.overwrite, [image])
         companions.append(Companion(model_file, _save_model))
@@ -71,10 +68,8 @@ def write_all(companions: Sequence[Companion], finished: Finished) -> None:
         write(finished, destination)
 
 
-def _save_masks(
-    inks: list[str], kept: Sequence[Any], finished: Finished, destination: Destination
-) -> None:
-    masking.write(finished.outcome, inks, finished.source.header.metadata, destination, kept)
+def _save_masks(finished: Finished, masks: Masks) -> None:
+    masks.write(finished.outcome, finished.source.header.metadata)
 
 
 def _save_preview(finished: Finished, destination: Destination) -> None:

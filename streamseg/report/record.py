@@ -135,12 +135,11 @@ def open_levels(labels: Source) -> Iterator[list[Source]]:
     """The labels, followed by their stored overviews, each `FACTOR` times smaller than the last."""
     levels = [labels]
     with ExitStack() as stack:
-        while needs_overview(levels[-1].header.shape, len(levels) > 1) and (
-            level := _overview(labels, len(levels))
-        ):
+        while needs_overview(shape := levels[-1].header.shape, is_overview=len(levels) > 1):
+            if not (level := _overview(labels, len(levels))):
+                break
             stack.enter_context(level)
-            expected = reduced(levels[-1].header.shape)
-            if level.header.shape != expected:  # Another program has made overviews of its own.
+            if level.header.shape != reduced(shape):  # Another program has made its own.
                 break
             levels.append(level)
         yield levels

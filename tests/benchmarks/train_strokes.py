@@ -17,7 +17,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter, grey_opening, maximum_filter, zoom
 from torch.nn import functional
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 
 from dibco import TUNING_YEARS, pages
 from drawn_pages import BROWN_STAIN, Sheet
