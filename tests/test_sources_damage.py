@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 import zlib
@@ -10,6 +11,7 @@ import pytest
 import source_fuzz
 import tifffile
 import zarr
+from rasterio.shutil import copy
 from source_files import encoded, picture, pixels_of, write_tiff
 
 from streamseg.errors import InputError
@@ -163,3 +165,21 @@ def test_streams_pause_anywhere(monkeypatch, decode, encode):
         data = values.repeat(rng.integers(1, rng.choice([2, 40]), len(values))).tobytes()
         coded, size = io.BytesIO(encode(data)), int(rng.integers(1, 20_000))
         assert b"".join(decode(iter(lambda: coded.read(size), b""))) == data  # noqa: B023
+
+
+@pytest.mark.parametrize("driver_options", [{"blockxsize": 32}, {"tileparts": "resolutions"}])
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_a_jpeg_2000_cut_between_its_parts(tmp_path, driver_options):
+    tifffile.imwrite(tmp_path / "a.tif", picture(100, 130))
+    options = {"codec": "J2K", "resolutions": 3, "progression": "RPCL", "quality": 100}
+    copy(tmp_path / "a.tif", path := tmp_path / "a.j2k", "JP2OpenJPEG", **options, **driver_options)
+    data, whole = path.read_bytes(), pixels_of(path)
+    starts = [found.start() for found in re.finditer(b"\xff\x90\0\x0a", data)]
+    assert len(starts) > 2
+    for start in starts:
+        for ending in (b"", b"\xff\xd9"):
+            path.write_bytes(data[:start] + ending)
+            with pytest.raises(InputError, match=r"a\.j2k"):
+                pixels_of(path)
+    path.write_bytes(data + bytes(5))
+    assert (pixels_of(path) == whole).all()

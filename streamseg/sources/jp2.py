@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -19,22 +20,24 @@ WINDOW = 512, 2048
 PIXELS_FOR_A_WINDOW = 1 << 27  # Each window walks every block's record, so more need a wider one.
 SAMPLE_BYTES = 21  # of a window: as coefficients, as integers twice, and the blocks around it
 MOST_STRANDS = 8
+SETTINGS_BYTES = 10_000  # that a decoder holds for every tile of the file
 
 
 def open_jp2(file: File) -> Stored:
-    jp2 = Jp2.of(file)
-    if jp2.is_one_tile and jp2.is_plain:
+    with closing(File(file.local_path)) as local:  # Its many small reads would each be a request.
+        jp2 = Jp2.of(local)
+    if jp2.tiles == 1 and jp2.is_plain:
         return OneTileSource(file, jp2)
     from streamseg.sources.pictures import open_picture
 
     def amended(header: Header, encoding: Encoding) -> tuple[Header, Encoding]:
         if jp2.model and jp2.components[-1].down == 1:  # GDAL converts only subsampled YCbCr.
             encoding = replace(encoding, model=jp2.model)
-        window = (13 if jp2.is_one_tile else 5) * header.chunk_area * header.channels
+        window = (13 if jp2.tiles == 1 else 5) * header.chunk_area * header.channels
         header = replace(
             header,
             format=_format_of(jp2),
-            decode_bytes=jp2.tile_bytes + window,
+            decode_bytes=jp2.tile_bytes + window + STREAM_THREADS * SETTINGS_BYTES * jp2.tiles,
             metadata=replace(header.metadata, resolution=jp2.resolution),
         )
         return header, encoding
@@ -43,7 +46,7 @@ def open_jp2(file: File) -> Stored:
 
 
 def _format_of(jp2: Jp2) -> str:
-    return "JPEG 2000, one tile" if jp2.is_one_tile else "JPEG 2000, tiled"
+    return "JPEG 2000, one tile" if jp2.tiles == 1 else "JPEG 2000, tiled"
 
 
 class OneTileSource(Stored):

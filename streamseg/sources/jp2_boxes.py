@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from streamseg.geometry import Box, Shape
+from streamseg.geometry import Box, Shape, ceil_div
 from streamseg.sources.files import File
 from streamseg.sources.stored import ColourModel, check_size, dots_per_inch
 
-SIZ, COD, SOT = 0xFF51, 0xFF52, 0xFF90
+SIZ, COD, SOT, EOC = 0xFF51, 0xFF52, 0xFF90, 0xFFD9
 MODELS: dict[int, ColourModel] = {12: "CMYK", 18: "YCbCr"}
 GEO_UUIDS = (b"\xb1\x4b\xf8\xbd", b"\x96\xa9\xf1\xf1")  # how GeoJP2's and MapInfo's begin
 
@@ -27,7 +27,7 @@ class Jp2(NamedTuple):
     is_boxed: bool  # or else a bare codestream
     area: Box  # of the image, on the codestream's grid
     tile: Shape
-    is_one_tile: bool
+    tiles: int
     components: tuple[Component, ...]
     is_mapped: bool  # whether a palette or a table of channels says what the components mean
     is_placed: bool  # whether it may hold georeferencing
@@ -41,7 +41,7 @@ class Jp2(NamedTuple):
         boxes = _first_of_each(file) if is_boxed else {b"jp2c": 0}
         if b"jp2c" not in boxes:
             raise EOFError("truncated: there is no codestream")
-        segments = dict(_main_header(file, boxes[b"jp2c"]))
+        segments, first_part = _main_header(file, boxes[b"jp2c"])
         if not {SIZ, COD} <= set(segments):
             raise ValueError("the codestream's header is incomplete")
         right, bottom, left, top, *tiling, count = struct.unpack_from(">8IH", segments[SIZ], 2)
@@ -51,6 +51,8 @@ class Jp2(NamedTuple):
         components = tuple(map(Component._make, triples))
         if len(components) != count:
             raise ValueError("the header contradicts itself")
+        tiles = ceil_div(right - first_left, across or 1) * ceil_div(bottom - first_top, down or 1)
+        _check_parts(file, first_part, tiles)
         tile = min(down, area.shape[0]), min(across, area.shape[1])
         layers, _, _, *block = struct.unpack_from(">HBBBB", segments[COD], 2)
         samples = math.prod(tile) * count
@@ -60,7 +62,7 @@ class Jp2(NamedTuple):
             is_boxed=is_boxed,
             area=area,
             tile=tile,
-            is_one_tile=first_left + across >= right and first_top + down >= bottom,
+            tiles=tiles,
             components=components,
             is_mapped=b"pclr" in boxes or b"cdef" in boxes,
             is_placed=b"asoc" in boxes or b"geo" in boxes,
@@ -119,11 +121,34 @@ def _boxes(file: File, offset: int, end: int) -> Iterator[tuple[bytes, int]]:
         yield from _boxes(file, start, offset) if kind == b"jp2h" else [(kind, start)]
 
 
-def _main_header(file: File, start: int) -> Iterator[tuple[int, bytes]]:
-    offset = start + 2
+def _main_header(file: File, start: int) -> tuple[dict[int, bytes], int]:
+    """The content under each marker, and where the tiles begin."""
+    segments, offset = {}, start + 2
     while (marker := int.from_bytes(file.read(offset, 2))) != SOT:
         if marker < 0xFF00:
             raise ValueError(f"the codestream's header is corrupt at byte {offset:,}")
         length = max(2, int.from_bytes(file.read(offset + 2, 2)))
-        yield marker, file.read(offset + 4, length - 2)
+        segments[marker] = file.read(offset + 4, length - 2)
         offset += 2 + length
+    return segments, offset
+
+
+def _check_parts(file: File, offset: int, tiles: int) -> None:
+    """Follow the chain of the tiles' parts. OpenJPEG leaves blank or blurred what is not there."""
+    if not 0 < tiles <= 65535:
+        raise ValueError(f"the header claims {tiles:,} tiles")
+    found, stated = [0] * tiles, [1] * tiles
+    while (marker := int.from_bytes(file.read(offset, 2))) == SOT:
+        tile, length, _, parts = struct.unpack(">HIBB", file.read(offset + 4, 8))
+        if tile >= tiles or 0 < length < 12:
+            break
+        found[tile], stated[tile] = found[tile] + 1, max(stated[tile], parts)
+        if not length:  # The last part may run to the end, whose marker the decoder looks for.
+            marker = EOC
+            break
+        offset += length
+    if marker != EOC:
+        raise ValueError(f"the chain of tiles is broken at byte {offset:,}")
+    for tile in range(tiles):
+        if found[tile] < stated[tile]:
+            raise EOFError(f"tile {tile} of {tiles:,} is missing, wholly or in part")
