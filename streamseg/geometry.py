@@ -44,6 +44,9 @@ class Box(NamedTuple):
         bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
         return Box(top, left, max(top, bottom), max(left, right))
 
+    def moved(self, down: int, across: int) -> Box:
+        return Box(self.top + down, self.left + across, self.bottom + down, self.right + across)
+
     def with_halo(self, halo: int, image: Shape) -> Box:
         """This box grown on every side, as far as the image reaches."""
         grown = Box(self.top - halo, self.left - halo, self.bottom + halo, self.right + halo)

@@ -71,6 +71,12 @@ def test_a_mask_that_cannot_be_written_is_refused_at_once(page, name):
         ss.layers(page, page.with_name("layers.tif"), mask=mask, progress=no_work)
 
 
+def test_the_input_may_be_named_like_the_mask_of_an_ink_that_it_lacks(page):
+    scan = page.rename(page.with_name("green.tif"))
+    ss.layers(scan, page.with_name("layers.tif"), mask=page.with_name("{ink}.tif"))
+    assert page.with_name("red.tif").exists()
+
+
 def test_one_mask_for_each_ink_from_the_command_line(page, capsys):
     output, mask = page.with_name("layers.tif"), page.with_name("{ink}.tif")
     assert cli.run(["layers", str(page), str(output), "--mask", str(mask), "--json"]) == 0

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from pictures import picture, run_process, save
+from PIL import Image
 
 import streamseg as ss
 from streamseg.engine import machine
@@ -96,3 +97,12 @@ def test_pages_side_by_side_keep_to_the_budget(tmp_path):
     result = run_process("segment", tmp_path / "in", tmp_path / "out", *options)
     assert result["done"] == 40
     assert result["peak_memory"] <= 450 * MB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+def test_the_records_of_small_jpeg_2000_precincts_are_planned_for(tmp_path):
+    coding = {"precinct_size": (64, 64), "irreversible": True, "quality_layers": [40]}
+    Image.fromarray(np.tile(picture(1, (500, 500)), (8, 8, 1))).save(tmp_path / "a.jp2", **coding)
+    options = "--workers", 8, "--memory", "700MB"
+    result = run_process("segment", tmp_path / "a.jp2", tmp_path / "out.tif", *options)
+    assert result["peak_memory"] <= result["planned_memory"]

@@ -107,10 +107,12 @@ def test_jpeg_2000_layouts(save, options):
         {"no_jp2": True, "progression": "RPCL", "precinct_size": (64, 64)},
         {"offset": (13, 7), "tile_size": (400, 400), "codeblock_size": (16, 16)},
         {"irreversible": True, "mct": 1, "quality_layers": [20, 5]},
+        {"tile_size": (64, 32), "irreversible": True, "quality_layers": [20, 5]},
+        {"tile_size": (70, 50), "offset": (13, 7), "tile_offset": (5, 2), "num_resolutions": 3},
     ],
 )
 @pytest.mark.parametrize("workers", [1, 3])
-def test_one_jpeg_2000_tile_by_windows_equals_a_whole_decode(save, monkeypatch, options, workers):
+def test_jpeg_2000_in_strands_equals_a_whole_decode(save, monkeypatch, options, workers):
     monkeypatch.setattr(jp2, "WINDOW", (32, 64))
     data = encoded(RGB, "JPEG2000", **options)
     whole, path = imagecodecs.jpeg2k_decode(data), save(data)
@@ -121,6 +123,34 @@ def test_one_jpeg_2000_tile_by_windows_equals_a_whole_decode(save, monkeypatch, 
     assert len(strands) == workers
     assert_array_equal(joined.pixels, whole)
     assert_array_equal(ss.segment(path, workers=workers).labels, ss.segment(whole).labels)
+
+
+@pytest.mark.parametrize("options", [{"tileparts": "resolutions"}, {"tlm": True, "plt": True}])
+def test_jpeg_2000_tiles_in_parts_and_with_an_index(tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.tif", RGB)
+    layout = {"blockxsize": 32, "blockysize": 32, "resolutions": 3, "progression": "RPCL"}
+    copy(tmp_path / "a.tif", path := tmp_path / "a.jp2", "JP2OpenJPEG", **layout, **options)
+    assert_array_equal(pixels_of(path), imagecodecs.jpeg2k_decode(path.read_bytes()))
+
+
+@pytest.mark.parametrize("options", [{}, {"tile": (512, 512)}])
+def test_htj2k_larger_than_a_window(save, options):
+    pixels = picture(600, 2100)
+    assert_array_equal(pixels_of(save(imagecodecs.htj2k_encode(pixels, **options))), pixels)
+
+
+def test_htj2k_that_gdal_would_misread_is_refused(save):
+    with pytest.raises(InputError, match="HTJ2K of one tile"):
+        open_source(save(imagecodecs.htj2k_encode(picture(20, 1100, 4))))
+
+
+@pytest.mark.parametrize("block", [32, 1024])
+def test_jpeg_2000_nodata(tmp_path, block):
+    grey = RGB[..., 0] * (np.arange(150) > 40)
+    tifffile.imwrite(tmp_path / "a.tif", grey, extratags=[(42113, "s", 0, "0")])
+    options = {"blockxsize": block, "reversible": True, "quality": 100}
+    copy(tmp_path / "a.tif", tmp_path / "a.jp2", driver="JP2OpenJPEG", **options)
+    assert_array_equal(read_all(tmp_path / "a.jp2")[1].valid, grey > 0)
 
 
 @pytest.mark.parametrize("block", [32, 1024])

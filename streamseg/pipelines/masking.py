@@ -38,11 +38,13 @@ class Masks(Destination):
             self._likely = [name for name in NAMES if name in (self._wanted or NAMES)]
 
     def check(self) -> None:
-        if EACH_INK not in self.location:
-            super().check()
-            return
-        for name in self._likely:
-            Destination(self._location_of(name), self.overwrite).check()
+        super().check()
+        kept = {
+            os.path.realpath(path) for path in self._kept if isinstance(path, str | os.PathLike)
+        }
+        for location in map(self._location_of, self._likely):
+            if os.path.realpath(location) not in kept:  # It matters only if the page has that ink.
+                Destination(location, self.overwrite).check()
 
     def write(self, outcome: Outcome, metadata: Metadata) -> None:
         by_location: dict[str, list[int]] = {} if EACH_INK in self.location else {self.location: []}

@@ -43,14 +43,19 @@ def geotags_of_dataset(dataset: Any) -> GeoTags:
 
 def sidecar_geotags(file: File, driver: str) -> GeoTags:
     """From a world file or GDAL's .aux.xml. Without one, GDAL is not loaded."""
-    return geotags_of_file(file, driver) if file.sidecars else ()
+    return annotations_of(file, driver)[0] if file.sidecars else ()
 
 
-def geotags_of_file(file: File, driver: str) -> GeoTags:
+def annotations_of(file: File, driver: str) -> tuple[GeoTags, tuple[float, ...] | None]:
+    """The georeferencing and the nodata values that GDAL finds in a file or beside it."""
     from streamseg.sources.gdal import environment, open_dataset
 
     with environment(), open_dataset(file.local_path, driver) as dataset:
-        return geotags_of_dataset(dataset)
+        return geotags_of_dataset(dataset), nodata_of(dataset)
+
+
+def nodata_of(dataset: Any) -> tuple[float, ...] | None:
+    return None if None in dataset.nodatavals else dataset.nodatavals
 
 
 def sidecar_bytes(file: File) -> int:

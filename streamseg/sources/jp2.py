@@ -1,43 +1,54 @@
-"""JPEG 2000. A plain image of one tile, as archives keep their masters, has a reader of its own."""
+"""JPEG 2000. Plain grey and colour come straight from OpenJPEG, and the rest through GDAL."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamseg.geometry import Box, Grid, ceil_div
-from streamseg.sources.base import Header, Metadata, Patch, Pieces, shares
+from streamseg.sources.base import Header, Metadata, Patch, Pieces, assemble, shares
 from streamseg.sources.files import File, client_bytes
-from streamseg.sources.georeferencing import GDAL_BYTES, geotags_of_file
+from streamseg.sources.georeferencing import GDAL_BYTES, annotations_of
 from streamseg.sources.jp2_boxes import Jp2
-from streamseg.sources.stored import STREAM_THREADS, Encoding, Stored, blame
+from streamseg.sources.stored import STREAM_THREADS, Encoding, Stored, band_shape, blame
+
+if TYPE_CHECKING:
+    from streamseg.sources.openjpeg import Decoder
 
 DRIVER = "JP2OpenJPEG"
 WINDOW = 512, 2048
+GDAL_WINDOW = 1024
 PIXELS_FOR_A_WINDOW = 1 << 27  # Each window walks every block's record, so more need a wider one.
-SAMPLE_BYTES = 21  # of a window: as coefficients, as integers twice, and the blocks around it
-MOST_STRANDS = 8
+WINDOW_BYTES = 21  # for each sample: as coefficients, as integers twice, and the blocks around it
+TILE_BYTES = 5  # for each sample of a tile that is decoded whole
 SETTINGS_BYTES = 10_000  # that a decoder holds for every tile of the file
+MOST_STRANDS = 8
 
 
 def open_jp2(file: File) -> Stored:
     with closing(File(file.local_path)) as local:  # Its many small reads would each be a request.
         jp2 = Jp2.of(local)
-    if jp2.tiles == 1 and jp2.is_plain:
-        return OneTileSource(file, jp2)
+    # OpenJPEG decodes a window of HTJ2K to flat grey, without complaint.
+    by_windows = jp2.tiles.size == 1 and not jp2.is_high_throughput
+    if jp2.is_plain:
+        return WindowSource(file, jp2) if by_windows else TileSource(file, jp2)
+    if jp2.tiles.size == 1 and not by_windows and max(jp2.tile) > GDAL_WINDOW:
+        raise ValueError("HTJ2K of one tile is supported only in plain grey or three colours")
     from streamseg.sources.pictures import open_picture
 
     def amended(header: Header, encoding: Encoding) -> tuple[Header, Encoding]:
         if jp2.model and jp2.components[-1].down == 1:  # GDAL converts only subsampled YCbCr.
             encoding = replace(encoding, model=jp2.model)
-        window = (13 if jp2.tiles == 1 else 5) * header.chunk_area * header.channels
+        window = (13 if by_windows else TILE_BYTES) * header.chunk_area * header.channels
         header = replace(
             header,
             format=_format_of(jp2),
-            decode_bytes=jp2.tile_bytes + window + STREAM_THREADS * SETTINGS_BYTES * jp2.tiles,
+            decode_bytes=jp2.tile_bytes + window + STREAM_THREADS * SETTINGS_BYTES * jp2.tiles.size,
             metadata=replace(header.metadata, resolution=jp2.resolution),
         )
         return header, encoding
@@ -46,41 +57,61 @@ def open_jp2(file: File) -> Stored:
 
 
 def _format_of(jp2: Jp2) -> str:
-    return "JPEG 2000, one tile" if jp2.tiles == 1 else "JPEG 2000, tiled"
+    kind = "HTJ2K" if jp2.is_high_throughput else "JPEG 2000"
+    return f"{kind}, {'one tile' if jp2.tiles.size == 1 else 'tiled'}"
 
 
-class OneTileSource(Stored):
-    """Read by windows, each below the last, since those share many code blocks."""
-
+class _Plain(Stored):
     def __init__(self, file: File, jp2: Jp2) -> None:
         self.name, self.file, self._jp2, self._path = file.name, file, jp2, file.local_path
-        (height, width), channels = jp2.area.shape, len(jp2.components)
-        bits = jp2.components[0].depth + 1
-        self.encoding = Encoding(jp2.model or "plain", bits if bits % 8 else None)
-        widest = WINDOW[1] * ceil_div(height * width, PIXELS_FOR_A_WINDOW)
-        rows, columns = min(WINDOW[0], height), min(widest, width)
-        is_placed = jp2.is_placed or bool(file.sidecars)
+        bits, is_annotated = jp2.components[0].depth + 1, jp2.is_placed or bool(file.sidecars)
+        geotags, nodata = annotations_of(file, DRIVER) if is_annotated else ((), None)
+        self.encoding = Encoding(jp2.model or "plain", bits if bits % 8 else None, nodata=nodata)
         self.header = Header(
-            shape=(height, width),
-            channels=channels,
+            shape=jp2.area.shape,
+            channels=len(jp2.components),
             dtype=np.dtype(np.uint8 if bits <= 8 else np.uint16),
-            chunks=(rows, columns),
+            chunks=jp2.tile,
             format=_format_of(jp2),
             forward_only=True,  # It is far too slow to decode twice.
-            most_strands=min(MOST_STRANDS, ceil_div(height, rows) * ceil_div(width, columns)),
-            decode_bytes=jp2.tile_bytes + SAMPLE_BYTES * rows * columns * channels,
-            resident_bytes=client_bytes(file.name) + GDAL_BYTES * is_placed,
-            metadata=Metadata(
-                jp2.resolution, 1, geotags_of_file(file, DRIVER) if is_placed else ()
-            ),
+            resident_bytes=client_bytes(file.name) + GDAL_BYTES * is_annotated,
+            metadata=Metadata(jp2.resolution, geotags=geotags),
+        )
+
+    def pieces(self) -> Pieces:
+        return self.strands(1)[0]
+
+    def _decoder(self, threads: int) -> closing[Decoder]:
+        with blame(self.name):
+            from streamseg.sources.openjpeg import Decoder
+
+            return closing(Decoder(self._path, self._jp2.is_boxed, threads))
+
+    def _filled(self, box: Box, decode: Any, part: Box | int) -> np.ndarray:
+        pixels = np.empty((*box.shape, self.header.channels), self.header.dtype)
+        with blame(self.name, box):
+            decode(part, pixels)
+        return pixels
+
+
+class WindowSource(_Plain):
+    """One tile, read by windows. Each lies below the last, since those share many code blocks."""
+
+    def __init__(self, file: File, jp2: Jp2) -> None:
+        super().__init__(file, jp2)
+        (height, width), header = self.header.shape, self.header
+        widest = WINDOW[1] * ceil_div(header.area, PIXELS_FOR_A_WINDOW)
+        window = min(WINDOW[0], height), min(widest, width)
+        self.header = replace(
+            header,
+            chunks=window,
+            most_strands=min(MOST_STRANDS, Grid(header.shape, window).size),
+            decode_bytes=jp2.tile_bytes + WINDOW_BYTES * math.prod(window) * header.channels,
         )
 
     def read(self, box: Box) -> Patch:
         ((_, patch),) = self._decoded([box], threads=1)
         return patch
-
-    def pieces(self) -> Pieces:
-        return self.strands(1)[0]
 
     def strands(self, count: int) -> list[Pieces]:
         boxes = Grid(self.header.shape, self.header.chunks).boxes()
@@ -88,13 +119,38 @@ class OneTileSource(Stored):
         return [self._decoded(share, STREAM_THREADS // count) for share in shares(downwards, count)]
 
     def _decoded(self, boxes: Sequence[Box], threads: int) -> Pieces:
-        from streamseg.sources.openjpeg import decoder
-
-        top, left = self._jp2.area[:2]
-        with blame(self.name), decoder(self._path, self._jp2.is_boxed, threads) as decode:
+        with self._decoder(threads) as decoder:
             for box in boxes:
-                pixels = np.empty((*box.shape, self.header.channels), self.header.dtype)
-                on_grid = Box(box.top + top, box.left + left, box.bottom + top, box.right + left)
-                with blame(self.name, box):
-                    decode(on_grid, pixels)
-                yield box, Patch(pixels)
+                yield box, Patch(self._filled(box, decoder.window, box.moved(*self._jp2.area[:2])))
+
+
+class TileSource(_Plain):
+    """Read by whole tiles, which are handed on in bands."""
+
+    def __init__(self, file: File, jp2: Jp2) -> None:
+        super().__init__(file, jp2)
+        header = self.header
+        samples = header.chunk_area * (TILE_BYTES * header.channels + header.pixel_bytes)
+        self.header = replace(
+            header,
+            chunks=band_shape(jp2.tile, header.pixel_bytes),
+            most_strands=min(MOST_STRANDS, jp2.tiles.size),
+            decode_bytes=jp2.tile_bytes + samples + SETTINGS_BYTES * jp2.tiles.size,
+        )
+
+    def read(self, box: Box) -> Patch:
+        return assemble(box, self.header, self._decoded(self._jp2.tiles_under(box), threads=1))
+
+    def strands(self, count: int) -> list[Pieces]:
+        numbers = range(self._jp2.tiles.size)
+        return [self._decoded(share, STREAM_THREADS // count) for share in shares(numbers, count)]
+
+    def _decoded(self, numbers: Sequence[int], threads: int) -> Pieces:
+        with self._decoder(threads) as decoder:
+            for number in numbers:
+                box = self._jp2.tile_box(number)
+                pixels = self._filled(box, decoder.tile, number)
+                for band in Grid(box.shape, self.header.chunks).boxes():
+                    # A view would keep the whole tile alive.
+                    yield band.moved(box.top, box.left), Patch(pixels[band.slices].copy())
+                del pixels

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from streamseg.geometry import Box, Shape, ceil_div
+from streamseg.geometry import Box, Grid, Shape, ceil_div
 from streamseg.sources.files import File
 from streamseg.sources.stored import ColourModel, check_size, dots_per_inch
 
 SIZ, COD, SOT, EOC = 0xFF51, 0xFF52, 0xFF90, 0xFFD9
 MODELS: dict[int, ColourModel] = {12: "CMYK", 18: "YCbCr"}
 GEO_UUIDS = (b"\xb1\x4b\xf8\xbd", b"\x96\xa9\xf1\xf1")  # how GeoJP2's and MapInfo's begin
+BLOCK_BYTES, LAYER_BYTES, PRECINCT_BYTES = 600, 30, 300  # OpenJPEG's records
 
 
 class Component(NamedTuple):
@@ -26,11 +27,12 @@ class Component(NamedTuple):
 class Jp2(NamedTuple):
     is_boxed: bool  # or else a bare codestream
     area: Box  # of the image, on the codestream's grid
-    tile: Shape
-    tiles: int
+    corner: tuple[int, int]  # of the first tile, on that grid
+    tiles: Grid  # from that corner on
     components: tuple[Component, ...]
     is_mapped: bool  # whether a palette or a table of channels says what the components mean
     is_placed: bool  # whether it may hold georeferencing
+    is_high_throughput: bool  # HTJ2K
     model: ColourModel | None
     resolution: tuple[float, float] | None
     tile_bytes: int  # what OpenJPEG holds of a tile: its coded bytes, and a record of each block
@@ -51,25 +53,41 @@ class Jp2(NamedTuple):
         components = tuple(map(Component._make, triples))
         if len(components) != count:
             raise ValueError("the header contradicts itself")
-        tiles = ceil_div(right - first_left, across or 1) * ceil_div(bottom - first_top, down or 1)
-        _check_parts(file, first_part, tiles)
+        if not (first_top <= top < first_top + down and first_left <= left < first_left + across):
+            raise ValueError("the first tile lies outside the image")
+        tiles = Grid((bottom - first_top, right - first_left), (down, across))
+        _check_parts(file, first_part, tiles.size)
         tile = min(down, area.shape[0]), min(across, area.shape[1])
-        layers, _, _, *block = struct.unpack_from(">HBBBB", segments[COD], 2)
-        samples = math.prod(tile) * count
-        records = (samples >> sum(block) + 4) * (600 + 30 * layers)
+        samples, records = math.prod(tile) * count, count * _record_bytes(tile, segments[COD])
         coded = min(file.size, 2 * samples * (1 + components[0].depth % 128 // 8))
         return cls(
             is_boxed=is_boxed,
             area=area,
-            tile=tile,
+            corner=(first_top, first_left),
             tiles=tiles,
             components=components,
             is_mapped=b"pclr" in boxes or b"cdef" in boxes,
             is_placed=b"asoc" in boxes or b"geo" in boxes,
+            is_high_throughput=bool(segments[SIZ][0] & 0x40),
             model=_model(file, boxes.get(b"colr")),
             resolution=_resolution(file, boxes.get(b"res ")),
             tile_bytes=coded + records,
         )
+
+    @property
+    def tile(self) -> Shape:
+        return min(self.tiles.cell[0], self.area.shape[0]), min(
+            self.tiles.cell[1], self.area.shape[1]
+        )
+
+    def tile_box(self, number: int) -> Box:
+        """Where a tile lies in the image."""
+        on_grid = self.tiles.box(number).moved(*self.corner) & self.area
+        return on_grid.moved(-self.area.top, -self.area.left)
+
+    def tiles_under(self, box: Box) -> list[int]:
+        down, across = self.area.top - self.corner[0], self.area.left - self.corner[1]
+        return self.tiles.covering(box.moved(down, across))
 
     @property
     def is_plain(self) -> bool:
@@ -77,6 +95,23 @@ class Jp2(NamedTuple):
         depth = self.components[0].depth
         alike = set(self.components) == {(depth, 1, 1)}
         return alike and depth < 16 and len(self.components) in (1, 3) and not self.is_mapped
+
+
+def _record_bytes(tile: Shape, coding: bytes) -> int:
+    """For one component. Precincts have records too, and small ones cut the blocks smaller."""
+    style, _, layers, _, levels, across, down = struct.unpack_from(">BBHBBBB", coding)
+    sizes = coding[10 : 11 + levels] if style & 1 else b"\xff" * (levels + 1)
+
+    def cells(level: int, rows: int, columns: int) -> int:
+        return ceil_div(tile[0], 1 << level + rows) * ceil_div(tile[1], 1 << level + columns)
+
+    total = 0
+    for resolution, size in enumerate(sizes):
+        level, (rows, columns), halved = levels - resolution, divmod(size, 16), resolution > 0
+        blocks = cells(level, min(down + 2 + halved, rows), min(across + 2 + halved, columns))
+        band = blocks * (BLOCK_BYTES + LAYER_BYTES * layers)
+        total += (3 if halved else 1) * (band + cells(level, rows, columns) * PRECINCT_BYTES)
+    return total
 
 
 def _model(file: File, start: int | None) -> ColourModel | None:
@@ -135,7 +170,7 @@ def _main_header(file: File, start: int) -> tuple[dict[int, bytes], int]:
 
 def _check_parts(file: File, offset: int, tiles: int) -> None:
     """Follow the chain of the tiles' parts. OpenJPEG leaves blank or blurred what is not there."""
-    if not 0 < tiles <= 65535:
+    if tiles > 65535:
         raise ValueError(f"the header claims {tiles:,} tiles")
     found, stated = [0] * tiles, [1] * tiles
     while (marker := int.from_bytes(file.read(offset, 2))) == SOT:

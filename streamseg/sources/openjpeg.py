@@ -1,16 +1,15 @@
-"""Decodes windows of a JPEG 2000 with the OpenJPEG library that imagecodecs is linked to.
+"""Decodes parts of a JPEG 2000 with the OpenJPEG library that imagecodecs is linked to.
 
-imagecodecs decodes only whole images. GDAL's windows are always 1024² and take twice as long.
+imagecodecs decodes only whole images. GDAL takes twice as long over windows, and reads the header
+again for every tile, which takes a time that goes as the square of their number.
 """
 
 from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from ctypes import POINTER, byref, c_char_p, c_int32, c_uint16, c_uint32, c_void_p
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,45 +47,50 @@ _library.opj_create_decompress.restype = c_void_p
 _library.opj_stream_create_default_file_stream.restype = c_void_p
 
 
-@contextmanager
-def decoder(path: str, is_boxed: bool, threads: int) -> Iterator[Callable[[Box, np.ndarray], None]]:
-    """A function that fills rows × columns × components with a box of the codestream's grid.
+class Decoder:
+    """It serves one thread, and fills arrays of rows × columns × components."""
 
-    It keeps the code blocks that one box shares with the next, and serves one thread.
-    """
-    complaints: list[bytes] = []
-    listener = _Listener(lambda message, _: complaints.append(message))
+    def __init__(self, path: str, is_boxed: bool, threads: int) -> None:
+        self._complaints = complaints = list[bytes]()
+        self._listener = _Listener(lambda message, _: complaints.append(message))
+        with ExitStack() as stack:
+            stream = c_void_p(_library.opj_stream_create_default_file_stream(os.fsencode(path), 1))
+            if not stream:
+                raise OSError("it cannot be opened again")
+            stack.callback(_library.opj_stream_destroy, stream)
+            codec = c_void_p(_library.opj_create_decompress(BOXED if is_boxed else BARE))
+            stack.callback(_library.opj_destroy_codec, codec)
+            _library.opj_set_error_handler(codec, self._listener, None)
+            settings, image = ctypes.create_string_buffer(SETTINGS_BYTES), POINTER(_Image)()
+            _library.opj_set_default_decoder_parameters(settings)
+            self._check(_library.opj_setup_decoder(codec, settings))
+            _library.opj_codec_set_threads(codec, threads if threads > 1 else 0)
+            stack.callback(_library.opj_image_destroy, image)
+            self._check(_library.opj_read_header(stream, codec, byref(image)))
+            self._codec, self._stream, self._image = codec, stream, image
+            self.close = stack.pop_all().close
 
-    def check(succeeded: Any) -> None:
+    def window(self, box: Box, pixels: np.ndarray) -> None:
+        """A box of the grid of a lone tile. Blocks that it shares with the last one are reused."""
+        area = box.left, box.top, box.right, box.bottom
+        self._check(_library.opj_set_decode_area(self._codec, self._image, *area))
+        self._check(_library.opj_decode(self._codec, self._stream, self._image))
+        self._move_to(pixels)
+
+    def tile(self, number: int, pixels: np.ndarray) -> None:
+        self._check(_library.opj_get_decoded_tile(self._codec, self._stream, self._image, number))
+        self._move_to(pixels)
+
+    def _move_to(self, pixels: np.ndarray) -> None:
+        image, shape = self._image.contents, pixels.shape[:2]
+        self._check(image.count == pixels.shape[2])
+        for number in range(image.count):
+            component = image.components[number]
+            self._check(component.samples and (component.height, component.width) == shape)
+            pixels[..., number] = np.ctypeslib.as_array(component.samples, shape)
+            _library.opj_image_data_free(component.samples)  # Or it lives through the next decode.
+            component.samples = None
+
+    def _check(self, succeeded: Any) -> None:
         if not succeeded:
-            raise OSError(complaints[0].decode(errors="replace") if complaints else "it is corrupt")
-
-    with ExitStack() as stack:
-        stream = c_void_p(_library.opj_stream_create_default_file_stream(os.fsencode(path), True))
-        if not stream:
-            raise OSError("it cannot be opened again")
-        stack.callback(_library.opj_stream_destroy, stream)
-        codec = c_void_p(_library.opj_create_decompress(BOXED if is_boxed else BARE))
-        stack.callback(_library.opj_destroy_codec, codec)
-        _library.opj_set_error_handler(codec, listener, None)
-        settings, image = ctypes.create_string_buffer(SETTINGS_BYTES), POINTER(_Image)()
-        _library.opj_set_default_decoder_parameters(settings)
-        check(_library.opj_setup_decoder(codec, settings))
-        _library.opj_codec_set_threads(codec, threads if threads > 1 else 0)
-        stack.callback(_library.opj_image_destroy, image)
-        check(_library.opj_read_header(stream, codec, byref(image)))
-        yield partial(_decode, check, codec, stream, image)
-
-
-def _decode(
-    check: Callable[[Any], None], codec: Any, stream: Any, image: Any, box: Box, pixels: np.ndarray
-) -> None:
-    check(_library.opj_set_decode_area(codec, image, box.left, box.top, box.right, box.bottom))
-    check(_library.opj_decode(codec, stream, image))
-    check(image.contents.count == pixels.shape[2])
-    for number in range(pixels.shape[2]):
-        component = image.contents.components[number]
-        check(component.samples and (component.height, component.width) == box.shape)
-        pixels[..., number] = np.ctypeslib.as_array(component.samples, box.shape)
-        _library.opj_image_data_free(component.samples)  # Or it lives through the next decode.
-        component.samples = None
+            raise OSError([*self._complaints, b"it is corrupt"][0].decode(errors="replace"))

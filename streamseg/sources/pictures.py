@@ -1,4 +1,4 @@
-"""PNG, BMP and tiled JPEG 2000: GDAL decodes them, and what it does not report is read here."""
+"""PNG, BMP and rare kinds of JPEG 2000, through GDAL. What it does not report is read here."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from streamseg.sources.base import Header, Metadata
 from streamseg.sources.files import MIB, File, client_bytes
 from streamseg.sources.gdal import GdalSource, environment, open_dataset
-from streamseg.sources.georeferencing import geotags_of_dataset
+from streamseg.sources.georeferencing import geotags_of_dataset, nodata_of
 from streamseg.sources.stored import Encoding, check_room, check_size, dots_per_inch
 
 Amend = Callable[[Header, Encoding], tuple[Header, Encoding]]
@@ -51,8 +51,7 @@ def _encoding_of(dataset: Any) -> Encoding:
     if roles[0] == "palette":
         palette = np.array(list(dataset.colormap(1).values()), np.uint8)
         return Encoding("palette", bits, (0,), alpha, palette=palette)
-    nodata = None if None in dataset.nodatavals else dataset.nodatavals
-    return Encoding("plain", bits, tuple(colours), alpha, nodata=nodata)
+    return Encoding("plain", bits, tuple(colours), alpha, nodata=nodata_of(dataset))
 
 
 def _with_dots_per_metre(header: Header, x: float, y: float) -> Header:

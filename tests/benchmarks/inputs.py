@@ -43,29 +43,40 @@ def tiled_tiff(folder, name, side=SIDE):
         return path
     picture, noise = scan(name), SCANS[name][1]
 
-    def encoded(top, left):
-        tile = mirrored(picture, top, left, TILE, TILE)
+    def tile(top, left):
+        pixels = mirrored(picture, top, left, TILE, TILE)
         if noise:
-            grain = np.random.default_rng([top, left]).standard_normal(tile.shape, np.float32)
-            tile = np.clip(np.rint(tile + noise * grain), 0, 255).astype(np.uint8)
-        return imagecodecs.deflate_encode(tile, level=1)
+            grain = np.random.default_rng([top, left]).standard_normal(pixels.shape, np.float32)
+            pixels = np.clip(np.rint(pixels + noise * grain), 0, 255).astype(np.uint8)
+        return pixels
+
+    return write_tiles(path, (side, side), tile)
+
+
+def write_tiles(path, shape, tile):
+    """A TIFF at Deflate level 1, of the 512-pixel tiles that `tile(top, left)` gives."""
+
+    def encoded(top, left):
+        return imagecodecs.deflate_encode(np.ascontiguousarray(tile(top, left)), level=1)
 
     def tiles():
-        starts = range(0, side, TILE)
+        lefts = range(0, shape[1], TILE)
         with ThreadPoolExecutor() as pool:
-            for top in starts:
-                yield from pool.map(encoded, [top] * len(starts), starts)
+            for top in range(0, shape[0], TILE):
+                yield from pool.map(encoded, [top] * len(lefts), lefts)
 
+    first = tile(0, 0)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".part")
     tifffile.imwrite(
         draft,
         tiles(),
-        shape=(side, side, 3),
-        dtype="uint8",
+        shape=(*shape, *first.shape[2:]),
+        dtype=first.dtype,
         tile=(TILE, TILE),
         compression="zlib",
-        photometric="rgb",
+        photometric="rgb" if first.shape[2:] == (3,) else "minisblack",
+        planarconfig="contig" if first.ndim == 3 else None,
         bigtiff=True,
     )
     return draft.rename(path)

@@ -5,6 +5,7 @@ are whole processes; the API's time is a second call in this one.
 """
 
 import argparse
+import re
 import time
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,6 @@ from pathlib import Path
 import imagecodecs
 import inputs
 import numpy as np
-import tifffile
 from timing import best_of, print_head, print_row, rival, streamseg
 
 import streamseg as ss
@@ -28,20 +28,11 @@ FORMS = {
     "noise": lambda rgb, rng: rng.integers(0, 256, rgb.shape, np.uint8),
     "blank": lambda rgb, rng: rng.integers(228, 233, rgb.shape, np.uint8),
 }
+COMPILING_SECONDS = 30  # A first call that is quicker than this may have been mostly compiling.
 MAIN = ("ic", "akm", "layers")
 CASES = [
     *((size, "RGB", method, {}) for size in SHAPES for method in MAIN),
-    *(
-        # AKM finds scores of clusters in these two, so a sheet would take minutes.
-        (
-            "page" if method == "akm" and form in ("8 channels", "noise") else "sheet",
-            form,
-            method,
-            {},
-        )
-        for form in list(FORMS)[1:]
-        for method in MAIN
-    ),
+    *(("sheet", form, method, {}) for form in list(FORMS)[1:] for method in MAIN),
     *(("sheet", "RGB", "ic", {"frame": frame}) for frame in (5, 9)),
     *(("sheet", "RGB", "ic", {"max_clusters": k, "threshold": 15}) for k in (2, 32)),
     ("sheet", "RGB", "ic", {"relabel": True}),
@@ -51,16 +42,17 @@ CASES = [
 
 
 def source(folder, size, form):
-    path = folder / f"{size}-{form.replace(' ', '-')}.tif"
-    if not path.exists():
-        scan = imagecodecs.imread(inputs.DATA / "scans" / "notes_graph_paper.jpg")
-        rgb = inputs.mirrored(scan, 600, 600, *SHAPES[size])
-        pixels = FORMS[form](rgb, np.random.default_rng(0))
-        colours = "rgb" if pixels.shape[2:] == (3,) else "minisblack"
-        planes = "contig" if pixels.ndim == 3 else None
-        packing = {"tile": (512, 512), "compression": "zlib", "compressionargs": {"level": 1}}
-        tifffile.imwrite(path, pixels, photometric=colours, planarconfig=planes, **packing)
-    return path
+    shape = SHAPES[size]
+    path = folder / f"{shape[0]}-{form.replace(' ', '-')}.tif"
+    if path.exists():
+        return path
+    scan = imagecodecs.imread(inputs.DATA / "scans" / "notes_graph_paper.jpg")
+
+    def tile(top, left):
+        rgb = inputs.mirrored(scan, 600 + top, 600 + left, inputs.TILE, inputs.TILE)
+        return FORMS[form](rgb, np.random.default_rng([top, left]))
+
+    return inputs.write_tiles(path, shape, tile)
 
 
 def seconds_of(call):
@@ -70,21 +62,24 @@ def seconds_of(call):
 
 
 def compare(name, repeats, floor, peer, arguments, call):
-    api = min(seconds_of(call) for _ in range(2))  # The first may compile.
+    api = seconds_of(call)
+    if api < COMPILING_SECONDS:
+        api = min(api, seconds_of(call))
     runs = best_of(repeats, {"floor": floor, "ours": partial(streamseg, *arguments)})
     floor, ours = runs["floor"].seconds, runs["ours"].seconds
     beside_peer = f"{peer / ours:.1f}" if peer else ""
     print_row(name, f"{ours:.2f}", f"{api:.2f}", f"{floor:.2f}", f"{ours / floor:.1f}", beside_peer)
 
 
-def main(folder, repeats, only):
+def main(folder, repeats, only, sheet):
+    SHAPES["sheet"] = sheet, sheet
     folder.mkdir(parents=True, exist_ok=True)
     output, peers = folder / "labels.tif", {}
     print_head("Case", "Command, s", "API, s", "Floor, s", "× floor", "× faiss's speed")
     for size, form, method, parameters in CASES:
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in parameters.items()]
         flags = [flag.removesuffix("=True") for flag in flags]
-        if only not in (name := " ".join([f"{method}, {form} {size}", *flags])):
+        if not re.search(only, name := " ".join([f"{method}, {form} {size}", *flags])):
             continue
         path = source(folder, size, form)
         if path not in peers:
@@ -111,7 +106,7 @@ def main(folder, repeats, only):
         "evaluate": (labels, ["evaluate", labels, labels], partial(ss.evaluate, labels, labels)),
     }
     for verb, (path, arguments, call) in others.items():
-        if only in (name := f"{verb}, RGB sheet"):
+        if re.search(only, name := f"{verb}, RGB sheet"):
             floor = partial(rival, "one-pass floor", path, output, "isal")
             compare(name, repeats, floor, None, arguments, partial(call, overwrite=True))
 
@@ -120,5 +115,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--only", default="", help="the cases whose names hold this text")
+    parser.add_argument("--only", default="", help="the cases whose names match this pattern")
+    parser.add_argument("--sheet", type=int, default=8192, help="the side of a sheet")
     main(**vars(parser.parse_args()))

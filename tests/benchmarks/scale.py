@@ -5,16 +5,16 @@ import itertools
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import inputs
 import numpy as np
-import tifffile
 import zarr
 from timing import print_head, print_row, streamseg, timed
 
 import streamseg as ss
-from streamseg.geometry import Box, Grid
+from streamseg.geometry import Box
 from streamseg.sources import Header, Patch, Source
 
 BLOCK = 2048
@@ -76,10 +76,8 @@ def awkward_inputs(folder):
     picture = inputs.scan("map")
     for name, shape in {"wide.tif": (1024, 262144), "tall.tif": (262144, 1024)}.items():
         if not (folder / name).exists():
-            boxes = Grid(shape, (512, 512)).boxes()
-            tiles = (inputs.mirrored(picture, *box[:2], 512, 512) for box in boxes)
-            layout = {"tile": (512, 512), "compression": "zlib", "compressionargs": {"level": 1}}
-            tifffile.imwrite(folder / name, tiles, shape=(*shape, 3), dtype="uint8", **layout)
+            tile = partial(inputs.mirrored, picture, height=inputs.TILE, width=inputs.TILE)
+            inputs.write_tiles(folder / name, shape, tile)
         yield folder / name
     for chunk, shape in {8192: (8192, 16384), 16: (2048, 2048)}.items():
         if not (path := folder / f"chunks-{chunk}.zarr").exists():

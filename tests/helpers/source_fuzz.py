@@ -42,6 +42,7 @@ def seeds():
     yield "restarts", encoded(rgb, "JPEG", restart_marker_blocks=2, optimize=True)
     yield "progressive", encoded(rgb, "JPEG", progressive=True)
     yield "one-tile codestream", encoded(rgb, "JPEG2000", no_jp2=True)
+    yield "JPEG 2000 with alpha", encoded(rgb, "JPEG2000", "RGBA", tile_size=(32, 32))
     yield "tiled JPEG 2000", encoded(rgb, "JPEG2000", tile_size=(32, 32))
     yield "codestream", encoded(rgb, "JPEG2000", no_jp2=True, tile_size=(32, 32))
 
