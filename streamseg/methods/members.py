@@ -15,7 +15,7 @@ import numpy as np
 from streamseg.engine.journal import Totals, added
 from streamseg.engine.levels import frozen
 from streamseg.methods.centres import NO_MARGINS
-from streamseg.methods.points import Colours, Points
+from streamseg.methods.points import MOST_SLICE, Colours, Points
 
 WIDTHS = 2.0 ** np.arange(-8, 7, 0.5)  # of the bands to choose from, in levels
 STRIDE = 61  # between the pixels whose margins are tallied for that choice
@@ -48,7 +48,8 @@ class Members:
         step, self._latest = _closing(self._latest, centres), centres
         if self._band and _closing(self._anchor, centres) + ROUNDING < self._band.width[0]:
             self._points.skip("iteration")
-            inside = Colours(self._band.inside, self._band.inside_counts, self._points.workers)
+            workers = self._points.workers if len(self._band.inside) > MOST_SLICE else 1
+            inside = Colours(self._band.inside, self._band.inside_counts, workers)
             sums = self._band.outside + inside.sum("iteration", partial(_sums, centres))[0]
         else:
             sums = self._read(centres, step)

@@ -15,6 +15,7 @@ from streamseg.engine.plan import Demand
 from streamseg.engine.runners import Threads
 from streamseg.engine.scan import Combine, Images, Tile
 from streamseg.errors import InputError
+from streamseg.geometry import ceil_div
 from streamseg.methods import colours
 from streamseg.methods.sample import Sampler, in_steps
 from streamseg.methods.seeds import FrameMeans
@@ -24,7 +25,7 @@ from streamseg.sources import Header
 Measure = Callable[[np.ndarray, np.ndarray], Totals]
 Collector = FrameMeans | Sampler  # Each has two arrays for its totals.
 ONE_EACH = frozen(np.zeros(0, np.int64))
-SLICE = 1 << 17
+LEAST_SLICE, MOST_SLICE = 1 << 17, 1 << 19  # rows for one task
 
 
 class Colours:
@@ -40,7 +41,8 @@ class Colours:
 
     def sum(self, stage: str, measure: Measure, combine: Combine = added) -> Totals:
         parts: list[Totals] = []
-        slices = [slice(start, start + SLICE) for start in range(0, len(self.values) or 1, SLICE)]
+        size = min(max(ceil_div(self.rows, self.workers), LEAST_SLICE), MOST_SLICE)
+        slices = [slice(start, start + size) for start in range(0, self.rows or 1, size)]
         tasks = (partial(measure, self.values[rows], self.counts[rows]) for rows in slices)
         Threads(self.workers).run(tasks, parts.append)
         return _combined(combine, parts)

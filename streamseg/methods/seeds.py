@@ -17,7 +17,7 @@ from streamseg.sources import Header
 
 MOST_SEEDS = 4096
 MEANS_BYTES = 4 << 20  # Past this, only the darkest means are kept, and another pass finds more.
-RECENT_MEANS = 1 << 15  # Most means come again and again, and need sorting only once.
+RECENT_MEANS = 1 << 10  # Many come again soon, and need no sorting. More would miss the cache.
 FRAME, AREA, SEEN, VALID, SUMS = range(5)  # the columns of a frame that is cut by a tile's edge
 
 
@@ -28,7 +28,7 @@ def seeding_demand(header: Header, frame: int) -> Demand:
     waiting = 4 * row_bytes * ceil_div(sum(header.shape), frame)
     return Demand(
         pixel_bytes=ceil_div(row_bytes + 4 * _key_bytes(header.channels), frame**2),
-        worker_bytes=3 * means + 8 * RECENT_MEANS,
+        worker_bytes=3 * means,
         shared_bytes=4 * means + waiting + 8 * MOST_SEEDS * header.channels,
     )
 
