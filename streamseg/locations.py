@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 Location = str | os.PathLike[str]
 
 
-def is_path(image: object) -> bool:
+def is_path(image: object) -> TypeGuard[Location]:
     """Whether this names a place, local or remote, as an array does not."""
     return isinstance(image, str | os.PathLike)
 

@@ -11,8 +11,8 @@ from streamseg.outputs.folder import Folder
 
 Totals = tuple[np.ndarray, ...]
 INTERVAL = 0.25  # seconds between checkpoints, at the least
-MOST_WAITING = 1 << 20  # bytes of earlier reductions that are held only to be written
 PATIENCE = 50  # and this many times what the last one took
+MOST_WAITING = 1 << 20  # bytes of earlier reductions that are held only to be written
 
 
 def added(first: Totals, second: Totals) -> Totals:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from streamseg.errors import OutputError, StreamsegError, UsageError
-from streamseg.locations import Location, is_url
+from streamseg.locations import Location, is_path, is_url
 from streamseg.outputs.folder import Folder
 
 
@@ -53,7 +53,7 @@ class Destination:
             self.place = Folder.at(self.location)
         except (ImportError, ValueError) as error:
             raise UsageError(f"{self.location}: {error}") from error
-        paths = [os.fspath(other) for other in inputs if isinstance(other, str | os.PathLike)]
+        paths = [os.fspath(other) for other in inputs if is_path(other)]
         self.reads_remote = any(map(is_url, paths))
         for path in paths:
             if _overlap(self.location, path):

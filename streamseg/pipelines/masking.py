@@ -9,7 +9,7 @@ from typing import Any
 
 from streamseg.documents.inks import NAMES
 from streamseg.errors import UsageError
-from streamseg.locations import Location
+from streamseg.locations import Location, is_path
 from streamseg.methods.base import Method, Model, Outcome
 from streamseg.options import Layering
 from streamseg.outputs import masks
@@ -39,9 +39,7 @@ class Masks(Destination):
 
     def check(self) -> None:
         super().check()
-        kept = {
-            os.path.realpath(path) for path in self._kept if isinstance(path, str | os.PathLike)
-        }
+        kept = {os.path.realpath(path) for path in self._kept if is_path(path)}
         for location in map(self._location_of, self._likely):
             if os.path.realpath(location) not in kept:  # It matters only if the page has that ink.
                 Destination(location, self.overwrite).check()

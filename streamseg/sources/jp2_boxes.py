@@ -29,6 +29,7 @@ class Jp2(NamedTuple):
     area: Box  # of the image, on the codestream's grid
     corner: tuple[int, int]  # of the first tile, on that grid
     tiles: Grid  # from that corner on
+    tile: Shape  # as far as the image reaches
     components: tuple[Component, ...]
     is_mapped: bool  # whether a palette or a table of channels says what the components mean
     is_placed: bool  # whether it may hold georeferencing
@@ -65,6 +66,7 @@ class Jp2(NamedTuple):
             area=area,
             corner=(first_top, first_left),
             tiles=tiles,
+            tile=tile,
             components=components,
             is_mapped=b"pclr" in boxes or b"cdef" in boxes,
             is_placed=b"asoc" in boxes or b"geo" in boxes,
@@ -72,12 +74,6 @@ class Jp2(NamedTuple):
             model=_model(file, boxes.get(b"colr")),
             resolution=_resolution(file, boxes.get(b"res ")),
             tile_bytes=coded + records,
-        )
-
-    @property
-    def tile(self) -> Shape:
-        return min(self.tiles.cell[0], self.area.shape[0]), min(
-            self.tiles.cell[1], self.area.shape[1]
         )
 
     def tile_box(self, number: int) -> Box:
@@ -115,8 +111,9 @@ def _record_bytes(tile: Shape, coding: bytes) -> int:
 
 
 def _model(file: File, start: int | None) -> ColourModel | None:
-    is_listed = start and file.read(start, 1) == b"\1"
-    return MODELS.get(int.from_bytes(file.read(start + 3, 4))) if start and is_listed else None
+    if start is None or file.read(start, 1) != b"\1":  # Other methods give a profile.
+        return None
+    return MODELS.get(int.from_bytes(file.read(start + 3, 4)))
 
 
 def _resolution(file: File, start: int | None) -> tuple[float, float] | None:
