@@ -2,14 +2,14 @@
 
 from streamseg.api import evaluate, fit, info, layers, regions, report, segment
 from streamseg.catalogue import load_model
+from streamseg.clustering.centres.akm import AKM
+from streamseg.clustering.centres.baselines import FCM, KHM, MKM, EarlyStop, KMeans
+from streamseg.clustering.centres.mixture import EM
+from streamseg.clustering.ic.method import IC
 from streamseg.documents.layers import Layers
 from streamseg.errors import BudgetError, InputError, OutputError, StreamsegError, UsageError
-from streamseg.methods.akm import AKM
-from streamseg.methods.base import Model
-from streamseg.methods.baselines import FCM, KHM, MKM, EarlyStop, KMeans
-from streamseg.methods.ic import IC
-from streamseg.methods.mixture import EM
 from streamseg.result import Result
+from streamseg.segmenter import Model
 from streamseg.version import __version__
 
 __all__ = [

@@ -6,28 +6,26 @@ import dataclasses
 import os
 from typing import Any
 
-import msgspec
-
-from streamseg.documents.layers import Layers, LayersModel
+from streamseg.clustering.ic.method import IC
+from streamseg.components.table import Regions
+from streamseg.documents.layers import Layers
 from streamseg.errors import UsageError
+from streamseg.jobs import measuring
+from streamseg.jobs.fitting import learn
+from streamseg.jobs.labelling import Pipeline
+from streamseg.jobs.preparing import demand_of, less_kernels
 from streamseg.locations import Location, is_path
-from streamseg.methods.base import Method, Model, method_of
-from streamseg.methods.ic import IC
 from streamseg.metrics.scores import Scores
 from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading, Reporting
 from streamseg.pages import is_folder_of_images
-from streamseg.pipelines import measuring
-from streamseg.pipelines.fitting import learn
-from streamseg.pipelines.labelling import Pipeline
-from streamseg.pipelines.preparing import demand_of, less_kernels
-from streamseg.regions.table import Regions
-from streamseg.report import write_report
+from streamseg.readers import count_pages, open_source
 from streamseg.result import Result
-from streamseg.sources import count_pages, open_source
+from streamseg.review.report import write_report
+from streamseg.segmenter import Method, Model, Segmenter
 
 
 def segment(
-    image: Any, output: Location | None = None, method: Method | Model | None = None, **options: Any
+    image: Any, output: Location | None = None, method: Segmenter | None = None, **options: Any
 ) -> Result:
     """Cluster an image's pixels.
 
@@ -43,7 +41,7 @@ def segment(
 def layers(
     image: Any,
     output: Location | None = None,
-    method: Method | Model | None = None,
+    method: Segmenter | None = None,
     *,
     polarity: str | None = None,
     **options: Any,
@@ -57,12 +55,12 @@ def layers(
     return _label(image, output, _checked_layers(method, polarity), Layering.of(options))
 
 
-def _label(image: Any, output: Location | None, method: Method | Model, options: Labelling) -> Any:
+def _label(image: Any, output: Location | None, method: Segmenter, options: Labelling) -> Any:
     _check_output(output)
     with options.resources() as resources:
         pipeline = Pipeline(method, options, less_kernels(resources, options, method))
         if is_folder_of_images(image):
-            from streamseg.archive.run import run_folder
+            from streamseg.jobs.folder.run import run_folder
 
             return run_folder(pipeline, image, output)
         if options.shard:
@@ -73,7 +71,7 @@ def _label(image: Any, output: Location | None, method: Method | Model, options:
 def fit(
     images: Any,
     output: Location | None = None,
-    method: Method | Model | None = None,
+    method: Segmenter | None = None,
     **options: Any,
 ) -> Model:
     """Learn one model from a list of images and folders, in their order, or from one of them.
@@ -120,7 +118,7 @@ def report(image: Any, output: Location, html: Location, **options: Any) -> str:
     return write_report(image, output, html, Reporting.of(options))
 
 
-def info(image: Any, method: Method | Model | None = None, **options: Any) -> dict[str, Any]:
+def info(image: Any, method: Segmenter | None = None, **options: Any) -> dict[str, Any]:
     """What an image holds, and the plan by which `segment` would go through it."""
     settings, method = Reading.of(options), _checked(method)
     pages = count_pages(image) if is_path(image) and not settings.select else 1
@@ -155,21 +153,16 @@ def _check_output(output: object) -> None:
         raise UsageError(f"output must be a path or a URL, not {output!r:.60}{hint}")
 
 
-def _checked(method: Method | Model | None) -> Method | Model:
+def _checked(method: Segmenter | None) -> Segmenter:
     if not isinstance(method, Method | Model | None):
         raise UsageError(f"method must be a method such as IC(), or a model, not {method!r}")
     return method or IC()
 
 
-def _checked_layers(method: Method | Model | None, polarity: str | None) -> Method | Model:
+def _checked_layers(method: Segmenter | None, polarity: str | None) -> Segmenter:
     method = _checked(method or Layers())
-    if not isinstance(method, Layers | LayersModel):
-        raise UsageError(f"layers needs a model of layers, not of {method_of(method).name}")
+    if not isinstance(method.method, Layers):
+        raise UsageError(f"layers needs a model of layers, not of {method.method.name}")
     if polarity is None:
         return method
-    overruled = Layers(polarity)
-    return (
-        msgspec.structs.replace(method, method=overruled)
-        if isinstance(method, Model)
-        else overruled
-    )
+    return method.with_method(dataclasses.replace(method.method, polarity=polarity))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import pkgutil
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,23 @@ import msgspec
 from streamseg.documents.layers import Layers
 from streamseg.errors import InputError
 from streamseg.locations import Location
-from streamseg.methods.akm import AKM
-from streamseg.methods.base import MODEL_FORMAT, MODEL_VERSION, Method, Model
-from streamseg.methods.baselines import FCM, KHM, MKM, EarlyStop, KMeans
-from streamseg.methods.ic import IC
-from streamseg.methods.mixture import EM
+from streamseg.segmenter import MODEL_FORMAT, MODEL_VERSION, Method, Model
 
 # For `segment`; the first is its default.
-CLUSTERING: tuple[type[Method], ...] = (IC, AKM, KMeans, EarlyStop, MKM, FCM, KHM, EM)
-METHODS: dict[str, type[Method]] = {method.name: method for method in CLUSTERING}
-METHODS[Layers.name] = Layers
+CLUSTERING: tuple[type[Method], ...] = tuple(
+    pkgutil.resolve_name(f"streamseg.clustering.{name}")
+    for name in (
+        "ic.method:IC",
+        "centres.akm:AKM",
+        "centres.baselines:KMeans",
+        "centres.baselines:EarlyStop",
+        "centres.baselines:MKM",
+        "centres.baselines:FCM",
+        "centres.baselines:KHM",
+        "centres.mixture:EM",
+    )
+)
+METHODS = {method.name: method for method in CLUSTERING} | {Layers.name: Layers}
 MOST_MODEL_BYTES = 64 << 20
 
 

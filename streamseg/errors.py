@@ -13,8 +13,16 @@ class BudgetError(UsageError):
     """The job does not fit the memory budget."""
 
 
+class InTheWay(UsageError):
+    """A file that is not this job's own has the name of an output."""
+
+
 class InputError(StreamsegError):
     """An image or a model is missing, damaged or unsuitable."""
+
+
+class ReadError(InputError):
+    """A disk or a server failed to give an input. Unlike damage, that may pass."""
 
 
 class OutputError(StreamsegError):

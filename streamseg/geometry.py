@@ -47,6 +47,11 @@ class Box(NamedTuple):
     def moved(self, down: int, across: int) -> Box:
         return Box(self.top + down, self.left + across, self.bottom + down, self.right + across)
 
+    def reduced(self, scale: int) -> Box:
+        """This box in an image that has one pixel for `scale` × `scale` of ours."""
+        bottom, right = ceil_div(self.bottom, scale), ceil_div(self.right, scale)
+        return Box(self.top // scale, self.left // scale, bottom, right)
+
     def with_halo(self, halo: int, image: Shape) -> Box:
         """This box grown on every side, as far as the image reaches."""
         grown = Box(self.top - halo, self.left - halo, self.bottom + halo, self.right + halo)

@@ -27,6 +27,28 @@ def absolute(location: str) -> str:
     return location if is_url(location) else os.path.abspath(location)
 
 
+def without_secrets(location: Location) -> str:
+    """A URL without its credentials, query and fragment. A path is as it was."""
+    if not is_url(location):
+        return os.fspath(location)
+    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", os.fspath(location), flags=re.DOTALL)
+
+
+def public_name(location: Location) -> str:
+    """What an output may say of a file: its own name, and nothing of where it lay."""
+    place = without_secrets(location) if is_url(location) else os.path.abspath(location)
+    return os.path.basename(place.rstrip("/"))
+
+
+def without_folders(message: str, *folders: Location) -> str:
+    """A message in which paths start at these folders, and say nothing of where they lie."""
+    spellings = (os.fspath, os.path.abspath, os.path.realpath)
+    names = {spell(f).rstrip(os.sep): public_name(f) for f in folders for spell in spellings}
+    for path in sorted(names, key=len, reverse=True):
+        message = re.sub(rf"(?<!\S){re.escape(path)}(?=[/:])", lambda _, p=path: names[p], message)  # type: ignore[misc]
+    return message
+
+
 def filesystem_of(location: str) -> tuple[Any, str]:
     """An fsspec file system, and the path within it."""
     import fsspec

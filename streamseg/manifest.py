@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamseg.locations import Location
-from streamseg.outputs.destination import Destination, exclusively, writing
-from streamseg.pages import OUTPUT_MARK
+from streamseg.store.destination import Destination, exclusively, writing
 
 Row = dict[str, Any]
 VERSION = 1
 NAME = re.compile(r"manifest(-\d+-of-\d+)?\.jsonl")
+MARK = ".streamseg"  # in every folder that a run writes to, for what it must remember
+RECEIPTS = f"{MARK}/receipts"
+OLD_OWNER = f"{MARK}/results"  # Release 0.1.0 left this in a folder of masks or previews.
 NEEDED = {"input", "page", "output", "status", "stamp", "finished"}
 
 
@@ -25,31 +27,38 @@ class Place(NamedTuple):
 
     finished: float
     page: int | None
-    stamp: str
     manifest: Path
     offset: int
     pages: int
     output: str | None
     output_stamp: str | None
+    has_receipts: bool  # Rows of release 0.1.0 have none.
 
 
 def manifests(folder: Location) -> list[Path]:
     return sorted(path for path in Path(folder).glob("manifest*") if NAME.fullmatch(path.name))
 
 
+def holds_results(folder: Location) -> bool:
+    """Whether a run has written outputs here, so that its images are not taken for scans."""
+    if any(Path(folder, name).exists() for name in (RECEIPTS, OLD_OWNER)):
+        return True
+    return any(row["output"] for manifest in manifests(folder) for _, row in _parsed(manifest))
+
+
 def current_places(folder: Location) -> dict[str, list[Place]]:
-    """By input, the latest row of each page that is about the latest state of that input."""
+    """By input, the latest row of each page that agrees with the last on how many there are."""
     places: dict[str, list[Place]] = {}
     for manifest in manifests(folder):
         for offset, row in _parsed(manifest):
-            known = row.get("pages", 1), row["output"], row.get("output_stamp")
-            place = Place(row["finished"], row["page"], row["stamp"], manifest, offset, *known)
+            known = row.get("pages", 1), row["output"], row.get("output_stamp"), "settings" in row
+            place = Place(row["finished"], row["page"], manifest, offset, *known)
             places.setdefault(row["input"], []).append(place)
     for found in places.values():
         if len(found) > 1:
             found.sort(key=lambda place: place.finished)
             latest = found[-1]
-            alike = (p for p in found if (p.stamp, p.pages) == (latest.stamp, latest.pages))
+            alike = (p for p in found if p.pages == latest.pages)
             found[:] = sorted({p.page: p for p in alike}.values(), key=lambda p: p.page or 0)
     return places
 
@@ -57,6 +66,10 @@ def current_places(folder: Location) -> dict[str, list[Place]]:
 def read_rows(folder: Location) -> Iterator[Row]:
     """The current row of every page in a folder of results, from all shards, by input."""
     return map(json.loads, _current_lines(current_places(folder)))
+
+
+def read_row(place: Place) -> Row:
+    return dict(json.loads(*_current_lines({"": [place]})))
 
 
 def _current_lines(places: dict[str, list[Place]], only: Path | None = None) -> Iterator[bytes]:
@@ -90,7 +103,7 @@ class Manifest:
     def __init__(self, folder: Path, shard: tuple[int, int] | None) -> None:
         name = "manifest-{}-of-{}".format(*shard) if shard else "manifest"
         self.path = folder / f"{name}.jsonl"
-        self._state = folder / OUTPUT_MARK / name
+        self._state = folder / MARK / name
         self._appended = False
         self._forgotten: set[str] = set()
 
@@ -107,7 +120,7 @@ class Manifest:
         """When the redoing of every page began. An interrupted run leaves this for the next."""
         mark = self._state.with_suffix(".redo")
         if not mark.exists():
-            Destination(mark, overwrite=True).write_text(repr(now))
+            Destination(mark).save_text(repr(now), overwrite=True)
         return float(mark.read_text())
 
     def append(self, row: Row) -> None:

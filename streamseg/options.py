@@ -4,20 +4,39 @@ from __future__ import annotations
 
 import math
 import os
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamseg.engine import machine
 from streamseg.engine.resources import Resources
 from streamseg.engine.runners import connect
-from streamseg.engine.scan import Progress
+from streamseg.engine.tile_pass import Progress
 from streamseg.errors import UsageError
 from streamseg.locations import Location
-from streamseg.outputs.formats import PNG, format_of
 from streamseg.parameters import Parameters, parameter
+from streamseg.segmenter import Segmenter
+from streamseg.writers.base import Writer
+from streamseg.writers.labels import FORMATS, format_of
+
+
+def output(writer: str, help: str, takes: Sequence[str] = ()) -> Any:
+    """An option that names a further output. `writer` is its class in `streamseg.writers`, and
+    `takes` are the other options that the writer is given."""
+    return parameter(None, help, kind=Path, writer=f"streamseg.writers.{writer}", takes=takes)
+
+
+class AskedOutput(NamedTuple):
+    name: str
+    option: str  # its location, or in a folder run its folder
+    kind: type[Writer]
+    settings: dict[str, Any]
+
+    def writer(self, location: str, segmenter: Segmenter) -> Writer:
+        return self.kind(location, segmenter, **self.settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,15 +117,27 @@ class Labelling(Reading):
     min_area: int = parameter(
         1, "Absorb regions of fewer pixels into their surroundings", least=1, metavar="N"
     )
-    save_model: Location | None = parameter(None, "Also write the model as JSON", kind=Path)
-    preview: Location | None = parameter(
-        None, "Also write a small .png of the image beside its labels", kind=Path
+    save_model: Location | None = output("model:ModelWriter", "Also write the model as JSON")
+    preview: Location | None = output(
+        "preview:PreviewWriter", "Also write a small .png of the image beside its labels"
     )
     shard: str | tuple[int, int] | None = parameter(
         None, "Do only part I of N of a folder, from 0", kind=str, metavar="I/N"
     )
     on_page: Callable[[dict[str, Any]], None] | None = None  # gets each row of a folder's manifest
-    command: str | None = None  # as typed, for the output's record
+
+    @property
+    def asked_outputs(self) -> list[AskedOutput]:
+        return [
+            AskedOutput(
+                field.name,
+                os.fspath(location),
+                pkgutil.resolve_name(field.metadata["writer"]),
+                {name: getattr(self, name) for name in field.metadata["takes"]},
+            )
+            for field in fields(self)
+            if "writer" in field.metadata and (location := getattr(self, field.name))
+        ]
 
     @property
     def shard_pair(self) -> tuple[int, int] | None:
@@ -127,10 +158,10 @@ class Labelling(Reading):
 class Layering(Labelling):
     """What `layers` takes."""
 
-    mask: Location | None = parameter(
-        None,
+    mask: Location | None = output(
+        "masks:MaskWriter",
         "Also write the ink as a 1-bit .tif or .png; with {ink} in the name, one for each ink",
-        kind=Path,
+        takes=["mask_inks"],
     )
     mask_inks: str | Sequence[str | int] | None = parameter(
         None, "The inks to mask, such as black,3  [default: all]", kind=str, metavar="INKS"
@@ -182,7 +213,7 @@ class Measuring(Picking):
         super().__post_init__()
         if self.connectivity not in (4, 8):
             raise UsageError(f"connectivity must be 4 or 8, not {self.connectivity}")
-        if self.ids is not None and format_of(os.fspath(self.ids)) is PNG:
+        if self.ids is not None and format_of(os.fspath(self.ids)) is FORMATS[".png"]:
             raise UsageError(f"{self.ids}: ids need 32 bits, so the name must end in .tif or .zarr")
 
 

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from streamseg.errors import InputError
-from streamseg.locations import is_path
-from streamseg.outputs.workspace import SUFFIX
-from streamseg.sources import Source, count_pages, is_image, open_source
-
-OUTPUT_MARK = ".streamseg"  # in every folder of results, so that none is taken for scans
+from streamseg.locations import Location, is_path
+from streamseg.manifest import MARK, holds_results
+from streamseg.readers import Source, count_pages, is_image, open_source
+from streamseg.store.workspace import SUFFIX
 
 
 class InputPage(NamedTuple):
@@ -36,10 +35,18 @@ def pages_of(image: Any, page: int | None, select: str | None) -> list[InputPage
     )
 
 
-def walk(
-    root: str, unreadable: Callable[[str, InputError], None]
-) -> Iterator[tuple[str, list[str]]]:
-    """Each folder below `root`, relative to it, with the names of its images, all sorted.
+class Listing(NamedTuple):
+    folder: str  # relative to the root
+    images: list[str]  # sorted
+    others: set[str]
+
+
+def has_images(root: Location) -> bool:
+    return any(listing.images for listing in walk(os.fspath(root), lambda *_: None))
+
+
+def walk(root: str, unreadable: Callable[[str, InputError], None]) -> Iterator[Listing]:
+    """Each folder below `root`, in order.
 
     Hidden entries, scratch and folders of results are passed over. Links are followed, once.
     """
@@ -53,7 +60,7 @@ def walk(
         except OSError as error:
             unreadable(folder, InputError(f"{path}: {error.strerror}"))
             continue
-        if folder and any(entry.name == OUTPUT_MARK for entry in entries):
+        if folder and any(entry.name == MARK for entry in entries) and holds_results(path):
             continue
         images, below = [], []
         for entry in entries:
@@ -65,5 +72,5 @@ def walk(
             elif entry.is_dir() and (real := os.path.realpath(entry.path)) not in seen:
                 seen.add(real)
                 below.append(os.path.join(folder, entry.name))
-        yield folder, images
+        yield Listing(folder, images, {entry.name for entry in entries}.difference(images))
         waiting += reversed(below)

@@ -20,11 +20,12 @@ def parameter(
     most: float = math.inf,
     choices: Sequence[str] = (),
     metavar: str | None = None,
+    **more: Any,
 ) -> Any:
     """A dataclass field. `kind` is needed where the default is None."""
     described = {"help": help, "kind": kind or type(default), "metavar": metavar}
     limits = {"least": least, "most": most, "choices": choices}
-    return dataclasses.field(default=default, metadata=described | limits)
+    return dataclasses.field(default=default, metadata=described | limits | more)
 
 
 def flag_of(name: str) -> str:

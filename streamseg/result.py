@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -11,28 +10,35 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamseg.geometry import Box, Shape
-from streamseg.methods.base import Model
-from streamseg.sources import Source
+from streamseg.locations import public_name, without_secrets
+from streamseg.readers import Source, open_source
+from streamseg.segmenter import Model
+from streamseg.store.published import Published
 
 
 class Labels:
     """A label image that stays on disk. Slice it, or hand it to `np.asarray` or `dask.array`."""
 
     ndim = 2
-    made_by: str | None = None  # the name of the method
 
-    def __init__(
-        self, open_labels: Callable[[], Source], shape: Shape, dtype: np.dtype, owner: Any = None
-    ) -> None:
-        """`owner` keeps temporary files alive for as long as the labels are."""
-        self._open, self.shape, self.dtype, self._owner = open_labels, shape, dtype, owner
+    def __init__(self, file: Published, shape: Shape, dtype: np.dtype, made_by: str) -> None:
+        """`made_by` is the name of the method."""
+        self.file, self.shape, self.dtype, self.made_by = file, shape, dtype, made_by
 
     def __reduce__(self) -> Any:
-        return Labels, (self._open, self.shape, self.dtype), {"made_by": self.made_by}
+        return Labels, (self.file, self.shape, self.dtype, self.made_by)
+
+    def __dask_tokenize__(self) -> tuple[str, str]:
+        return self.file.location, self.file.stamp
+
+    @property
+    def source(self) -> Source:
+        self.file.check()
+        return self._source
 
     @cached_property
-    def source(self) -> Source:
-        return self._open()
+    def _source(self) -> Source:
+        return open_source(self.file.location, raw=True)
 
     @property
     def chunks(self) -> Shape:
@@ -70,12 +76,15 @@ class Labels:
     def _gather(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Chunk by chunk, so that a slice with long steps needs no more memory than its result."""
         labels = np.empty((len(rows), len(columns)), self.dtype)
-        across = list(_stretches(columns, self.chunks[1]))
-        tall = self.shape[0] if self.source.header.forward_only else self.chunks[0]
+        source = self.source
+        header = source.header
+        across = list(_stretches(columns, header.chunks[1]))
+        tall = self.shape[0] if header.forward_only else header.chunks[0]
         for to_rows, top, bottom, row_step in _stretches(rows, tall):
             for to_columns, left, right, column_step in across:
-                pixels = self.source.read(Box(top, left, bottom, right)).pixels
+                pixels = source.read(Box(top, left, bottom, right)).pixels
                 labels[to_rows, to_columns] = pixels[::row_step, ::column_step, 0]
+        self.file.check()
         return labels
 
 
@@ -96,33 +105,41 @@ class ClassShare(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
-    labels: Labels
-    model: Model = field(repr=False)
-    classes: tuple[ClassShare, ...]
+class RunSummary:
     input: str
     output: str | None
+    shape: Shape
+    method: str
+    figures: dict[str, Any] = field(repr=False)  # how the learning went
+    classes: tuple[ClassShare, ...]
+    flags: tuple[str, ...]
     seconds: float
     planned_memory: int  # bytes that the plan allowed for
     peak_memory: int | None  # bytes that this process has held at most
-    flags: tuple[str, ...] = ()
-
-    def _repr_html_(self) -> str:
-        from streamseg.views.notebook import as_html
-
-        return as_html(self.labels, self.model.swatches, self.as_json())
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "input": self.input,
-            "output": self.output,
-            "height": self.labels.shape[0],
-            "width": self.labels.shape[1],
-            "method": self.model.method.name,
-            **self.model.figures,
+            "input": without_secrets(self.input),
+            "output": self.output and without_secrets(self.output),
+            "height": self.shape[0],
+            "width": self.shape[1],
+            "method": self.method,
+            **self.figures,
             "classes": [entry._asdict() for entry in self.classes],
             "flags": list(self.flags),
             "seconds": round(self.seconds, 3),
             "planned_memory": self.planned_memory,
             "peak_memory": self.peak_memory,
         }
+
+
+@dataclass(frozen=True)
+class Result(RunSummary):
+    labels: Labels
+    model: Model = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        from streamseg.review.notebook import as_html
+
+        name = public_name(self.output or self.input)
+        return as_html(self.labels, self.model.swatches, self.as_json() | {"name": name})

@@ -12,9 +12,9 @@ from sklearn.mixture import GaussianMixture
 
 import streamseg as ss
 from streamseg.cli.segment import segment
-from streamseg.engine.scan import Scan
-from streamseg.methods import moments, sample
-from streamseg.methods.points import Colours
+from streamseg.clustering.centres import moments, sample
+from streamseg.clustering.centres.points import Colours
+from streamseg.engine.tile_pass import TilePass
 
 BASELINES = [ss.KMeans, ss.EarlyStop, ss.MKM, ss.FCM, ss.KHM, ss.EM]
 every_baseline = pytest.mark.parametrize("method", BASELINES, ids=lambda method: method.name)
@@ -166,13 +166,13 @@ def test_the_seed_decides_the_draws():
 def small_sample(monkeypatch):
     """Makes a small image go the way of a large one. Gives the list of passes made."""
     monkeypatch.setattr(sample, "MOST_PIXELS", 2000)
-    passes, mapped = [], Scan.map
+    passes, mapped = [], TilePass.map
 
     def noted(scan, stage, *arguments, **settings):
         passes.append(stage)
         mapped(scan, stage, *arguments, **settings)
 
-    monkeypatch.setattr(Scan, "map", noted)
+    monkeypatch.setattr(TilePass, "map", noted)
     return passes
 
 

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from pictures import force_plan, picture, run_process, save
 
 import streamseg as ss
-from streamseg.sources.tiff_cells import CellSource
+from streamseg.readers.tiff.cells import CellSource
 
 
 @pytest.fixture(scope="module")

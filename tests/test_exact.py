@@ -7,10 +7,10 @@ import pytest
 from pictures import KINDS, force_plan, picture, save
 
 import streamseg as ss
+from streamseg.clustering.centres import seeds
 from streamseg.engine import levels
 from streamseg.geometry import Box
-from streamseg.methods import seeds
-from streamseg.sources import Source, open_source
+from streamseg.readers import Source, open_source
 
 
 def labels_of(result):

@@ -12,8 +12,8 @@ from PIL import Image
 
 import streamseg as ss
 from streamseg import cli
-from streamseg.archive.naming import base_names
 from streamseg.engine import plan
+from streamseg.jobs.folder.naming import base_names
 from streamseg.manifest import read_rows
 
 
@@ -126,7 +126,7 @@ def test_the_results_of_another_folder_are_kept(tmp_path):
     ss.segment(tmp_path / "volume1", out)
     before = results_in(out)
     (failure,) = ss.segment(tmp_path / "volume2", out).failures
-    assert f"is the result of {tmp_path / 'volume1' / '0001.tif'}" in failure
+    assert "is the result of a file in another folder" in failure
     assert results_in(out) == before
 
     assert ss.segment(tmp_path / "volume2", out, overwrite=True).done == 1

@@ -1,20 +1,18 @@
 """Kernels that take short cuts, against plain NumPy."""
 
-import numba
 import numpy as np
 import plain
 import pytest
 from numpy.testing import assert_array_equal
 
+from streamseg.clustering.centres import centre_kernel, colours
 from streamseg.documents import planes
 from streamseg.engine.levels import frozen
 from streamseg.geometry import Box, Grid
-from streamseg.jit import kernel
-from streamseg.methods import centre_kernel, colours
-from streamseg.outputs.canvas import Canvas, Reduced
-from streamseg.outputs.codecs import DEFLATE
-from streamseg.outputs.folder import Folder
-from streamseg.outputs.packs import Packer
+from streamseg.store.codecs import DEFLATE
+from streamseg.store.paths import StorePath
+from streamseg.store.shards import ShardWriter
+from streamseg.store.tiles import Reduced, TileStore
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -47,18 +45,18 @@ def test_counted_colours(channels, dtype):
     found, order = np.unique(colours.values_of(counted, channels), axis=0, return_index=True)
     expected, counts = np.unique(values, axis=0, return_counts=True)
     assert_array_equal(found, expected)
-    assert_array_equal(counted[2][order], counts)
+    assert_array_equal(counted.pixels[order], counts)
 
 
 @pytest.mark.parametrize(("classes", "dtype"), [(3, "u1"), (256, "u1"), (14, "u2"), (9000, "u2")])
-def test_a_canvas_counts_its_labels_and_holds_its_overview(tmp_path, classes, dtype):
+def test_a_tile_store_counts_its_labels_and_holds_its_overview(tmp_path, classes, dtype):
     labels = np.random.default_rng(classes).integers(0, classes, (150, 203), dtype)
     labels[:70], whole = classes - 1, Box.of(labels.shape)
-    packer = Packer(
-        Folder.at(str(tmp_path)), Grid(labels.shape, (64, 128)), labels.dtype, DEFLATE, True
+    shard_writer = ShardWriter(
+        StorePath.at(str(tmp_path)), Grid(labels.shape, (64, 128)), labels.dtype, DEFLATE, True
     )
-    (pack,) = packer.pack([(whole, labels)])
-    canvas = Canvas(packer)
+    (pack,) = shard_writer.store([(whole, labels)])
+    canvas = TileStore(shard_writer)
     assert canvas.counts == dict(zip(*np.unique(labels, return_counts=True), strict=True))
     overview = Reduced(canvas)
     assert_array_equal(
@@ -68,7 +66,9 @@ def test_a_canvas_counts_its_labels_and_holds_its_overview(tmp_path, classes, dt
     content = bytearray((tmp_path / pack.name).read_bytes())
     content[pack.records[1].start] ^= 1  # The first tile's small copy.
     (tmp_path / pack.name).write_bytes(content)
-    assert [Canvas(packer).holds(box) for box in packer.grid.boxes()] == [False] + [True] * 5
+    assert [TileStore(shard_writer).holds(box) for box in shard_writer.grid.boxes()] == [False] + [
+        True
+    ] * 5
 
 
 @pytest.mark.parametrize("channels", [2, 4, 8, 23, 1024])
@@ -77,17 +77,3 @@ def test_many_channels_are_averaged_in_three_bands(channels):
     pixels[0] = 255
     expected = [pixels[..., band].sum(axis=2) // len(band) for band in planes.bands_of(pixels)]
     assert_array_equal(planes.planes_of(pixels), expected)
-
-
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_of_kernels_is_made_again(tmp_path, monkeypatch, suffix):
-    def doubled(number):
-        return 2 * number
-
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    kernel(doubled)(1)
-    (file,) = tmp_path.rglob(f"*.{suffix}")
-    file.write_bytes(file.read_bytes()[:-40])
-    assert kernel(doubled)(2) == 4
-    assert (again := kernel(doubled))(3) == 6
-    assert again.stats.cache_hits

@@ -14,7 +14,7 @@ from PIL import Image, ImageFont
 
 import streamseg as ss
 from streamseg import cli
-from streamseg.outputs import masks
+from streamseg.writers import bitonal
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def ink_of(path):
 
 @pytest.mark.parametrize("name", ["mask.tif", "mask.png"])
 def test_a_mask_is_all_ink_in_black_at_the_true_resolution(page, name, monkeypatch):
-    monkeypatch.setattr(masks, "STRIP_PIXELS", 50_000)
+    monkeypatch.setattr(bitonal, "STRIP_PIXELS", 50_000)
     labels = np.asarray(ss.layers(page, mask=page.with_name(name)).labels)
     np.testing.assert_array_equal(ink_of(page.with_name(name)), labels > 0)
     if name == "mask.tif":

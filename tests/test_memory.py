@@ -11,7 +11,7 @@ from PIL import Image
 import streamseg as ss
 from streamseg.engine import machine
 from streamseg.engine.plan import MB, make_plan
-from streamseg.sources import Header
+from streamseg.readers import Header
 
 RGB = np.dtype(np.uint8)
 

@@ -14,8 +14,9 @@ from rasterio.control import GroundControlPoint
 from source_files import picture
 
 import streamseg as ss
-from streamseg.outputs import overviews, png
-from streamseg.sources import open_source
+from streamseg.readers import open_source
+from streamseg.store import overviews
+from streamseg.writers import png
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 RGB = picture(600, 1100)

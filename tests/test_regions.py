@@ -14,9 +14,9 @@ from skimage import measure
 
 import streamseg as ss
 from streamseg.cli import run
+from streamseg.components import census, table
 from streamseg.geometry import Box
-from streamseg.regions import census, table
-from streamseg.sources import open_source
+from streamseg.readers import open_source
 
 
 def expected_regions(labels, connectivity=8, image=None):
@@ -180,7 +180,7 @@ def test_on_a_cluster(tmp_path, monkeypatch):
         result = ss.segment(files["image"], tmp_path / "out.tif", method, min_area=30)
         assert ss.evaluate(result.output, files["labels"]).pri == scores.pri
         loaded = client.run(lambda: set(__import__("sys").modules)).popitem()[1]
-    assert {"streamseg.regions.kernel", "streamseg.regions.csv_kernel"} <= loaded
+    assert {"streamseg.components.kernel", "streamseg.components.csv_kernel"} <= loaded
     ids, columns = expected_regions(labels, 8, image)
     assert_columns(found, columns)
     np.testing.assert_array_equal(read(tmp_path / "ids.tif"), ids)

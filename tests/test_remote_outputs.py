@@ -6,7 +6,7 @@ import zarr
 from servers import RGB
 
 import streamseg as ss
-from streamseg.outputs.folder import Folder
+from streamseg.store.paths import StorePath
 
 pytestmark = pytest.mark.usefixtures("bucket")
 
@@ -33,7 +33,7 @@ def test_other_peoples_data_and_missing_buckets_are_refused():
 
 
 def test_an_upload_that_fails_leaves_no_store_and_goes_on_later(bucket, monkeypatch):
-    write = Folder.write
+    write = StorePath.write
 
     def failing(folder, name, content):
         if folder.path.endswith("cut.zarr/0"):
@@ -41,7 +41,7 @@ def test_an_upload_that_fails_leaves_no_store_and_goes_on_later(bucket, monkeypa
         write(folder, name, content)
 
     with monkeypatch.context() as patch, pytest.raises(ss.OutputError, match="is away"):
-        patch.setattr(Folder, "write", failing)
+        patch.setattr(StorePath, "write", failing)
         ss.segment("s3://scans/a.tif", "s3://scans/cut.zarr")
     assert not bucket.exists("scans/cut.zarr/zarr.json")
     result = ss.segment("s3://scans/a.tif", "s3://scans/cut.zarr")

@@ -42,7 +42,6 @@ def test_it_tells_of_the_run_in_every_format(output, capsys):
         assert text in page.text
     assert np.array_equal(page.labels[0], stripes())
     assert np.abs(page.pictures[0] - COLOURS[stripes()].astype(int)).mean() < 2
-    assert callable(ss.report)  # It shares its name with a package.
     assert sorted(os.listdir()) == ["in.tif", output, "page.html"]
 
 

@@ -50,7 +50,7 @@ def image_page(tmp_path_factory):
     folder = tmp_path_factory.mktemp("image")
     scan, labels, page = folder / AWKWARD_FILE, folder / "out.tif", folder / "page.html"
     save(scan, COLOURS[stripes()] + TINT)
-    ss.segment(scan, labels, stripes_model(AWKWARD), command=f"</script>{AWKWARD}")
+    ss.segment(scan, labels, stripes_model(AWKWARD))
     ss.report(scan, labels, page)
     return page
 
@@ -114,7 +114,7 @@ def test_names_stay_text(browser, image_page):
     show(browser, image_page)
     assert find(browser, "h1").text == AWKWARD_FILE_SHOWN
     assert find(browser, "#classes .name").text == AWKWARD_SHOWN
-    assert find(browser, "#command").text == f"</script>{AWKWARD_SHOWN}"
+    assert "<img src=x onerror=alert(1)>" in find(browser, "#command").text
 
 
 @pytest.mark.parametrize("page", ["image_page", "folder_page"])

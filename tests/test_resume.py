@@ -13,9 +13,9 @@ import pytest
 from pictures import command, force_plan, picture, run_process, save
 
 import streamseg as ss
-from streamseg.engine import journal
-from streamseg.outputs.folder import Folder
-from streamseg.sources.tiff_cells import CellSource
+from streamseg.readers.tiff.cells import CellSource
+from streamseg.store import checkpoints
+from streamseg.store.paths import StorePath
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -32,8 +32,8 @@ JOBS = {
 @pytest.fixture
 def image(tmp_path, monkeypatch):
     force_plan(monkeypatch, tile=(64, 128), band=64, run=2, cache_bytes=0)
-    monkeypatch.setattr(journal, "INTERVAL", 0)
-    monkeypatch.setattr(journal, "PATIENCE", 0)
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(checkpoints, "PATIENCE", 0)
     return save(tmp_path / "in.tif", picture(1, (500, 380)), tile=(64, 128))
 
 
@@ -57,7 +57,12 @@ def at_step(monkeypatch, step, act):
 
         monkeypatch.setattr(owner, name, watched)
 
-    for owner, name in ((Folder, "write"), (Folder, "remove"), (os, "replace"), (os, "fsync")):
+    for owner, name in (
+        (StorePath, "write"),
+        (StorePath, "remove"),
+        (os, "replace"),
+        (os, "fsync"),
+    ):
         watch(owner, name)
     return steps
 
@@ -97,10 +102,8 @@ def test_kills_that_span_the_run_leave_little_to_do(name, image, tmp_path, monke
     monkeypatch.setattr(CellSource, "read", lambda *both: reads.append(1) or read(*both))
     expected, steps = count_steps(lambda: JOBS[name](image, tmp_path / "whole"))
     whole = len(reads)
-    for _ in range(4):
-        killed_at(steps // 4 - 1, lambda: JOBS[name](image, tmp_path))
-        if any(tmp_path.glob("out.*")) and not any(tmp_path.glob("*-work")):
-            return  # It has even finished.
+    for _ in range(3):
+        assert killed_at(steps * 2 // 7, lambda: JOBS[name](image, tmp_path))
     reads.clear()
     assert outcome(JOBS[name](image, tmp_path)) == expected
     assert len(reads) < whole / 3

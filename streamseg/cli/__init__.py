@@ -65,6 +65,7 @@ def main() -> NoReturn:
         signal.signal(number, _stop)
     # Where boto3 is installed, rasterio would spend a fifth of a second loading it for nothing.
     sys.modules.setdefault("boto3", None)  # type: ignore[arg-type]
+    os.environ.setdefault("CPL_LOG", os.devnull)  # GDAL's own threads would print what we raise.
     gc.freeze()  # Modules never become garbage, and searching them costs a tenth of a short run.
     gc.set_threshold(*gc.get_threshold()[:2], 100)  # The same holds for those loaded later.
     status = run(sys.argv[1:])
@@ -75,7 +76,7 @@ def main() -> NoReturn:
 def run(arguments: list[str]) -> int:
     """Carry out one call, and return its exit status."""
     try:
-        return streamseg.main(arguments, "streamseg", standalone_mode=False, obj=arguments) or 0
+        return streamseg.main(arguments, "streamseg", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2

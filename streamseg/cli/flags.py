@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,8 @@ import click
 
 from streamseg.catalogue import load_model
 from streamseg.errors import UsageError
-from streamseg.methods.base import Method, Model
 from streamseg.parameters import Parameters, flag_of
+from streamseg.segmenter import Method, Segmenter
 
 Decorator = Callable[[Any], Any]
 
@@ -104,7 +103,7 @@ def build_method(method: type[Method], parameters: dict[str, Any]) -> Method:
     return method(**parameters)
 
 
-def take_method(methods: Sequence[type[Method]], values: dict[str, Any]) -> Method | Model:
+def take_method(methods: Sequence[type[Method]], values: dict[str, Any]) -> Segmenter:
     """Remove what `method_options` added from `values`, and return what it describes."""
     name, path = values.pop("method", None), values.pop("model")
     parameters = take_parameters(methods, values)
@@ -116,7 +115,3 @@ def take_method(methods: Sequence[type[Method]], values: dict[str, Any]) -> Meth
     if name not in (None, model.method.name):
         raise UsageError(f"{path} is a model of {model.method.name}, not of {name}")
     return model
-
-
-def typed_command() -> str:
-    return shlex.join(["streamseg", *click.get_current_context().obj])

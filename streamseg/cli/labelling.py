@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from streamseg.cli.flags import given, typed_command
+from streamseg.cli.flags import given
 from streamseg.cli.terminal import complain, print_json, print_result, progress_display
 from streamseg.pages import is_folder_of_images
 from streamseg.text import counted, printable
@@ -20,7 +20,7 @@ def run_and_print(
     quiet, as_json = values.pop("quiet"), values.pop("as_json")
     is_folder = is_folder_of_images(input)
     with progress_display(quiet, "pages", 1) if is_folder else progress_display(quiet) as progress:
-        hooks = {"progress": progress, "on_page": _name_failure, "command": typed_command()}
+        hooks = {"progress": progress, "on_page": _tell_of_page}
         result = label(input, output, method, **given(values), **hooks)
     if not is_folder:
         print_result(result, quiet, as_json)
@@ -34,9 +34,19 @@ def run_and_print(
             f"{len(result.failures)} failed, {result.flagged} worth a look, "
             f"{counted(result.skipped, 'file')} done before\nManifest: {printable(result.manifest)}"
         )
+        for reason, pages in result.redone.items():
+            click.echo(f"Done again because {printable(reason)}: {counted(pages, 'page')}")
+        if result.kept:
+            click.echo(
+                f"Kept as someone has changed them: {counted(len(result.kept), 'file')}, "
+                f"such as {printable(result.kept[0])}"
+            )
     return 1 if result.failures else 0
 
 
-def _name_failure(row: dict[str, Any]) -> None:
+def _tell_of_page(row: dict[str, Any]) -> None:
     if row["error"]:
         complain(row["error"])
+    for name in row["set_aside"]:
+        reason = row["redone"] or "it is outdated"
+        complain(f"{row['input']}: an earlier output is now {name}, since {reason}")

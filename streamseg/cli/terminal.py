@@ -12,9 +12,9 @@ from typing import Any
 import click
 
 from streamseg import notices
-from streamseg.engine.scan import Progress
-from streamseg.outputs.legend import nodata_label, rgb_of
+from streamseg.engine.tile_pass import Progress
 from streamseg.result import Result
+from streamseg.store.legend import nodata_label, rgb_of
 from streamseg.text import dimensions, megabytes, printable
 
 LOG_INTERVAL = 10  # seconds between lines of progress, where there is no terminal to draw on

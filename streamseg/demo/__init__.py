@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamseg import api
+from streamseg.clustering.ic.method import IC
 from streamseg.demo.folder import DemoFolder
 from streamseg.documents.layers import Layers
 from streamseg.engine import machine
-from streamseg.engine.plan import make_plan
+from streamseg.engine.resources import Need, Resources
+from streamseg.jobs.preparing import less_kernels
 from streamseg.locations import Location
-from streamseg.methods.ic import IC
-from streamseg.options import Running
-from streamseg.outputs.destination import Destination
+from streamseg.options import Labelling, Running
 from streamseg.parameters import parameter
 from streamseg.result import Result
-from streamseg.views.preview import DEMAND as PREVIEW_DEMAND
+from streamseg.store.destination import Destination
+from streamseg.writers.preview import PreviewWriter
 
 FILES = {
     "report.html": "the layers, with a slider, switches and close-ups",
@@ -50,8 +50,12 @@ def _check_budget(options: Demonstrating) -> None:
     from streamseg.demo.drawing import header_for
 
     header = header_for(options.megapixels)
-    for demand in (Layers().demand(header) | PREVIEW_DEMAND, IC().demand(header)):
-        make_plan(header, demand, options.budget, workers=1)
+    previewing = PreviewWriter("preview.png", Layers())
+    layering = Layers().demand(header) + previewing.planes(header)[0].demand | previewing.demand(
+        header
+    )
+    needs = [Need("the demo", header, demand) for demand in (layering, IC().demand(header))]
+    less_kernels(Resources(options.budget, workers=1), Labelling(), Layers()).require(needs)
 
 
 def run_demo(directory: Location, options: Demonstrating) -> Demonstration:
@@ -62,14 +66,12 @@ def run_demo(directory: Location, options: Demonstrating) -> Demonstration:
     page, preview, scan, clusters, layers = map(folder.path, FILES)
     shared: dict[str, Any] = {"memory": options.memory, "workers": options.workers}
     shared |= {"progress": options.progress, "overwrite": True}
-    with folder.making(scan), Destination(scan, overwrite=True).publishing() as draft:
+    with folder.making(scan), Destination(scan).saving(overwrite=True) as draft:
         draw(draft.path, options.megapixels, options.progress)
     with folder.making(clusters):
         clustered = api.segment(scan, clusters, **shared)
     with folder.making(layers, preview):
-        words = "layers", scan, layers, "--preview", preview, "--memory", str(options.memory)
-        command = shlex.join(["streamseg", *words])
-        layered = api.layers(scan, layers, preview=preview, command=command, **shared)
+        layered = api.layers(scan, layers, preview=preview, **shared)
     with folder.making(page):
         api.report(scan, layers, page, **shared)
     files = {folder.path(name): meaning for name, meaning in FILES.items()}

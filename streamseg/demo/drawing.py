@@ -10,10 +10,10 @@ import tifffile
 
 from streamseg.demo.ledger import HEIGHT, WIDTH, Colour, Inked, Ledger
 from streamseg.engine.plan import MB
-from streamseg.engine.scan import Progress
+from streamseg.engine.tile_pass import Progress
 from streamseg.geometry import Box, Grid
 from streamseg.locations import Location
-from streamseg.sources import Header
+from streamseg.readers import Header
 
 TILE = 512
 PAPER = (243, 232, 206)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from streamseg.errors import UsageError
 from streamseg.locations import Location, is_url
-from streamseg.outputs.destination import Destination, writing
+from streamseg.store.destination import Destination, writing
 
 RECEIPT = ".streamseg-demo"
 
@@ -43,7 +43,7 @@ class DemoFolder:
                 digests = {os.path.basename(path): _digest(path) for path in paths}
             self._made |= {name: digest for name, digest in digests.items() if digest}
             if self._made:
-                Destination(self.path(RECEIPT), overwrite=True).write_text(json.dumps(self._made))
+                Destination(self.path(RECEIPT)).save_text(json.dumps(self._made), overwrite=True)
 
     def _receipt(self) -> dict[str, str]:
         try:

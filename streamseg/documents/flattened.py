@@ -12,9 +12,9 @@ from streamseg.documents.page import Page
 from streamseg.documents.planes import bands_of, in_bytes
 from streamseg.engine.levels import frozen
 from streamseg.engine.plan import Demand
-from streamseg.engine.scan import Scan
+from streamseg.engine.tile_pass import TilePass
 from streamseg.geometry import Box
-from streamseg.sources import Header, Patch, Source
+from streamseg.readers import Header, Patch, Source
 
 PAPER_LEVEL = 240
 
@@ -26,9 +26,9 @@ def demand(header: Header, method: Demand) -> Demand:
     return surveying | (method + flattening)
 
 
-def flattened(scan: Scan) -> Scan:
-    page, _ = study.survey_page(scan, negative=None)
-    return scan.over(Flattened(scan.source, page))
+def flattened(tile_pass: TilePass) -> TilePass:
+    page, _ = study.survey_page(tile_pass, negative=None)
+    return tile_pass.over(Flattened(tile_pass.source, page))
 
 
 class Flattened(Source):

@@ -8,6 +8,7 @@ Black lies at (0, 0), blue to the right, brown to the left, magenta above and gr
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,8 +26,13 @@ STAIN = np.array([-0.45, -0.13])  # Faded ink, and ink on a stain, lean towards 
 def hue_of(darkness: np.ndarray) -> np.ndarray:
     """n × 2 hues of n × 3 darknesses."""
     red, green, blue = darkness.T.clip(0, None)
-    length = np.sqrt(red**2 + green**2 + blue**2)
-    return np.array([(red - blue) / 3**0.5, (2 * green - red - blue) / 3]).T / length[:, None]
+    return np.array(scaled_hue(red, green, blue, 1 / np.sqrt(red**2 + green**2 + blue**2))).T
+
+
+def scaled_hue(red: Any, green: Any, blue: Any, unit: Any) -> tuple[Any, Any]:
+    """For arrays, and inside kernels. `unit` is the scale over the darkness's length."""
+    across = unit * (red - blue) * np.float32(3**-0.5)
+    return across, unit * (green + green - red - blue) * np.float32(1 / 3)
 
 
 def seeds(hues: np.ndarray, strengths: np.ndarray) -> np.ndarray:

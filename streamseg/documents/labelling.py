@@ -9,15 +9,15 @@ import numpy as np
 from streamseg import simd
 from streamseg.documents import strokes
 from streamseg.documents.flatten import WHITE, multiply
-from streamseg.documents.hues import BINS
+from streamseg.documents.hues import BINS, scaled_hue
 from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import SCALES, Page
 from streamseg.documents.palette import Palette
-from streamseg.documents.paper import BED, PAGE
+from streamseg.documents.paper import PAGE, SURROUND
 from streamseg.documents.planes import planes_of
 from streamseg.documents.strokes import BLOCK, REACH, SPARE
 from streamseg.engine.plan import Demand
-from streamseg.engine.scan import Tile
+from streamseg.engine.tile_pass import Tile
 from streamseg.geometry import Box, round_up
 from streamseg.jit import inlined, kernel
 
@@ -26,6 +26,7 @@ LANES = 64
 ALIGNMENT = BLOCK * SCALES[-1]  # Tiles start on multiples of this.
 DEMAND = Demand(halo=REACH * SCALES[-1], pixel_bytes=9)  # The scale is not known beforehand.
 RIM_PAPER = int(0.7 * WHITE), int(1.08 * WHITE)  # At a page's edge, anything else is outside.
+_scaled_hue = inlined(scaled_hue)
 
 
 def halo_of(page: Page) -> int:
@@ -42,7 +43,7 @@ def label(page: Page, palette: Palette, tile: Tile) -> np.ndarray:
         labels = labels[Box.of(tile.box.shape).slices]
     else:
         labels = np.full(tile.box.shape, PAPER, np.uint8)
-    _mark_bed(labels, flat[len(flat) // 2][tile.core], tile.box, page)
+    _mark_surround(labels, flat[len(flat) // 2][tile.core], tile.box, page)
     if tile.valid is not None:
         labels[~tile.valid[tile.core]] = OUTSIDE
     return labels
@@ -71,9 +72,9 @@ def _shrunk(flat: np.ndarray, scale: int) -> np.ndarray:
 def _inks(page: Page, palette: Palette, flat: np.ndarray, box: Box) -> np.ndarray:
     scale, top, left = page.scale, box.top - halo_of(page), box.left - halo_of(page)
     padded = Box(top, left, top + scale * flat.shape[1], left + scale * flat.shape[2])
-    odds = strokes.evidence(flat, page.sampled(page.solid, padded, BLOCK * scale), page.style)
-    _fill_washes(odds, flat, page.sampled(page.wash, padded, BLOCK * scale))
-    ink, inner = odds > 0, np.s_[SPARE:-SPARE, SPARE:-SPARE]
+    logits = strokes.logits_of(flat, page.sampled(page.solid, padded, BLOCK * scale), page.style)
+    _fill_washes(logits, flat, page.sampled(page.wash, padded, BLOCK * scale))
+    ink, inner = logits > 0, np.s_[SPARE:-SPARE, SPARE:-SPARE]
     labels = (ink if scale == 1 else dilated(ink, 1))[inner].astype(np.uint8)
     if palette.classes.size == 1:
         labels *= palette.classes[0, 0]
@@ -85,26 +86,26 @@ def _inks(page: Page, palette: Palette, flat: np.ndarray, box: Box) -> np.ndarra
     labels = labels.repeat(scale, 1).repeat(scale, 0)
     fine, margin = np.ones((1, *labels.shape), np.uint8), SPARE * scale
     inside = Box(margin, margin, margin + labels.shape[0], margin + labels.shape[1])
-    multiply(fine, inside, odds[None] + np.float32(128), scale)
+    multiply(fine, inside, logits[None] + np.float32(128), scale)
     return labels * (fine[0] > 128)
 
 
-def _fill_washes(odds: np.ndarray, flat: np.ndarray, bounds: np.ndarray) -> None:
+def _fill_washes(logits: np.ndarray, flat: np.ndarray, bounds: np.ndarray) -> None:
     """From close by, a pale solid looks like a stain. Only the survey has seen its outline."""
     if bounds.any():
         inner = np.s_[REACH - SPARE : SPARE - REACH]
         strongest = smoothed(flat.min(axis=0).astype(np.uint16))[inner, inner]
-        odds[strongest < bounds.repeat(BLOCK, 1).repeat(BLOCK, 0)[inner, inner]] = 127
+        logits[strongest < bounds.repeat(BLOCK, 1).repeat(BLOCK, 0)[inner, inner]] = 127
 
 
-def _mark_bed(labels: np.ndarray, brightness: np.ndarray, box: Box, page: Page) -> None:
+def _mark_surround(labels: np.ndarray, brightness: np.ndarray, box: Box, page: Page) -> None:
     rows = np.arange(box.top, box.bottom) // page.side
     columns = np.arange(box.left, box.right) // page.side
     zones = page.zones[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     if (zones != PAGE).any():
         zones = zones.take(columns - columns[0], 1)[rows - rows[0]]
         not_paper = (labels != PAPER) | (brightness < RIM_PAPER[0]) | (brightness > RIM_PAPER[1])
-        labels |= (zones + not_paper >= BED) * np.uint8(OUTSIDE)
+        labels |= (zones + not_paper >= SURROUND) * np.uint8(OUTSIDE)
 
 
 @kernel
@@ -138,9 +139,8 @@ def _tell_apart(
         for x in range(width):
             r, g, b = np.float32(red[x]), np.float32(green[x]), np.float32(blue[x])
             unit = half / np.sqrt(r * r + g * g + b * b + np.float32(1))
-            across = half + unit * (r - b) * np.float32(3**-0.5)
-            up = half + unit * (g + g - r - b) * np.float32(1 / 3)
-            bins[x], inked[x] = np.int32(across) * BINS + np.int32(up), out[x]
+            across, up = _scaled_hue(r, g, b, unit)
+            bins[x], inked[x] = np.int32(half + across) * BINS + np.int32(half + up), out[x]
         for first in range(0, width, LANES):
             ink = simd.bits(simd.load(inked, first, LANES) > 0)
             while ink:

@@ -14,14 +14,15 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import msgspec
 import numpy as np
 
-from streamseg.documents.inks import OWN_INK, Ink, match, names_of
-from streamseg.engine.journal import Totals
-from streamseg.engine.plan import TILE, Demand
-from streamseg.engine.scan import Images, Scan
+from streamseg.documents.inks import NAMES, OWN_INK, Ink, match, names_of
+from streamseg.engine.plan import Demand
+from streamseg.engine.planes import LABELS
+from streamseg.engine.tile_pass import Images, TilePass
 from streamseg.errors import InputError
-from streamseg.methods.base import Class, Method, Model, Outcome, colour_of
 from streamseg.parameters import parameter
-from streamseg.sources import Header, Source
+from streamseg.readers import Header, Source
+from streamseg.segmenter import Class, Method, Model, Outcome, colour_of
+from streamseg.store.checkpoints import Totals
 
 if TYPE_CHECKING:
     from streamseg.documents.page import Page
@@ -56,15 +57,15 @@ class LayersModel(Model, frozen=True, kw_only=True):
     def demand(self, header: Header) -> Demand:
         return self.method.demand(header)
 
-    def segment(self, scan: Scan) -> Outcome:
-        return self.label(scan, *self.method.study(scan))
+    def segment(self, tile_pass: TilePass) -> Outcome:
+        return self.label(tile_pass, *self.method.study(tile_pass))
 
-    def label(self, scan: Scan, page: Page, found: Sequence[Ink]) -> Outcome:
+    def label(self, tile_pass: TilePass, page: Page, found: Sequence[Ink]) -> Outcome:
         from streamseg.documents import labelling
         from streamseg.documents.palette import palette_of
 
         if found and not self.inks:
-            raise InputError(f"{scan.source.name} has ink, but the model has none")
+            raise InputError(f"{tile_pass.source.name} has ink, but the model has none")
         known = [np.array(layer.hue) for layer in self.inks]
         matches = match([ink.hue for ink in found], known)
         inks, numbers = list(found), []
@@ -72,15 +73,17 @@ class LayersModel(Model, frozen=True, kw_only=True):
             nearest = np.argmin([np.hypot(*(ink.hue - hue)) for hue in known])
             numbers.append(matches.get(number, int(nearest)))
         # A dot of a known ink may be too small for the page to show it as an ink of its own.
-        for number, hue in enumerate(known if found and scan.channels > 1 else ()):
+        for number, hue in enumerate(known if found and tile_pass.channels > 1 else ()):
             if min(np.hypot(*(ink.hue - hue)) for ink in found) > OWN_INK:
                 inks.append(Ink(hue))
                 numbers.append(number)
         palette = palette_of(inks, [self.inks[number].label for number in numbers])
         assign = partial(labelling.label, page, palette)
-        labels = scan.write("labels", assign, np.uint8, labelling.halo_of(page))
+        labels = tile_pass.write_labels("labels", assign, np.uint8, labelling.halo_of(page))
         flags = {"negative": page.negative, "unseen colour": len(matches) < len(found)}
-        return Outcome(self, labels, tuple(flag for flag, holds in flags.items() if holds))
+        return Outcome(
+            self, {LABELS: labels}, tuple(flag for flag, holds in flags.items() if holds)
+        )
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,7 @@ class Layers(Method):
 
     name: ClassVar[str] = "layers"
     model_type: ClassVar[type[Model]] = LayersModel
+    class_names: ClassVar[Sequence[str]] = NAMES
     kernel_sets: ClassVar[int] = 2
     needs_same_channels: ClassVar[bool] = False
 
@@ -100,28 +104,26 @@ class Layers(Method):
 
     def demand(self, header: Header) -> Demand:
         from streamseg.documents import labelling, study
-        from streamseg.outputs import masks
 
-        masking = Demand(shared_bytes=masks.needed_bytes(header.shape[1], TILE), passes=0)
-        return study.demand(header) | labelling.DEMAND | masking
+        return study.demand(header) | labelling.DEMAND
 
-    def study(self, scan: Scan) -> tuple[Page, list[Ink]]:
+    def study(self, tile_pass: TilePass) -> tuple[Page, list[Ink]]:
         from streamseg.documents.study import find_inks, survey_page
 
         negative = None if self.polarity == "auto" else self.polarity == "negative"
-        page, marks = survey_page(scan, negative)
-        return page, find_inks(scan, page, marks)
+        page, marks = survey_page(tile_pass, negative)
+        return page, find_inks(tile_pass, page, marks)
 
     def fit(self, images: Images, start: LayersModel | None = None) -> LayersModel:
-        def step(scan: Scan, before: Totals | None) -> Totals:
-            return _with_page(before, start, *self.study(scan))
+        def step(tile_pass: TilePass, before: Totals | None) -> Totals:
+            return _with_page(before, start, *self.study(tile_pass))
 
         return self._model(images.fold("finding the inks", step), start, images.channels)
 
-    def segment(self, scan: Scan) -> Outcome:
-        page, inks = self.study(scan)
-        model = self._model(_with_page(None, None, page, inks), None, scan.channels)
-        return model.label(scan, page, inks)
+    def segment(self, tile_pass: TilePass) -> Outcome:
+        page, inks = self.study(tile_pass)
+        model = self._model(_with_page(None, None, page, inks), None, tile_pass.channels)
+        return model.label(tile_pass, page, inks)
 
     def _model(self, totals: Totals, start: LayersModel | None, channels: int) -> LayersModel:
         """The classes of `start` keep their labels, names and colours. New ones follow them."""

@@ -13,7 +13,7 @@ from streamseg.documents.inks import Ink
 
 LEAST_SPREAD = 0.03
 BROWNING = (0.06, 0.12, 0.18, 0.24)  # how far fading and stains may move a hue
-BROWNING_SURPRISE = 5
+BROWNING_COST = 5
 
 
 class Palette(NamedTuple):
@@ -30,17 +30,17 @@ def palette_of(inks: Sequence[Ink], classes: Sequence[int]) -> Palette:
     if len(set(classes)) < 2:
         return Palette.single(classes[0] if classes else 0)
     hues = bin_centres(np.arange(BINS))
-    surprises = [_surprise(ink, hues) for ink in inks]
+    costs = [_negative_log_likelihood(ink, hues) for ink in inks]
     # Clean, distinct inks are told apart by the pixel, and keep their colour where they cross.
     clearance = min(
         np.hypot(*(a.hue - b.hue)) / (0.005 + _narrowest(a) + _narrowest(b))
         for a, b in itertools.combinations(inks, 2)
     )
     taps = (6, 1, 0) if clearance > 8 else (2, 1, 0) if clearance > 5 else (2, 2, 1)
-    return Palette(np.array(classes, np.uint8)[np.argmin(surprises, axis=0)], taps)
+    return Palette(np.array(classes, np.uint8)[np.argmin(costs, axis=0)], taps)
 
 
-def _surprise(ink: Ink, hues: np.ndarray) -> np.ndarray:
+def _negative_log_likelihood(ink: Ink, hues: np.ndarray) -> np.ndarray:
     """Twice the negative log likelihood of every hue. A rare ink is as likely as a common one."""
     (a, b), (_, c) = ink.spread + LEAST_SPREAD**2 * np.eye(2)
     area, way = a * c - b * b, STAIN - ink.hue
@@ -52,7 +52,7 @@ def _surprise(ink: Ink, hues: np.ndarray) -> np.ndarray:
     if ink.hue[0] > GAP / 4:  # A browned blue would pass through black.
         return around(ink.hue) + np.log(area)
     browned = [around(ink.hue + way * far / max(np.hypot(*way), far)) for far in BROWNING]
-    return np.minimum(around(ink.hue), np.min(browned, axis=0) + BROWNING_SURPRISE) + np.log(area)
+    return np.minimum(around(ink.hue), np.min(browned, axis=0) + BROWNING_COST) + np.log(area)
 
 
 def _narrowest(ink: Ink) -> float:

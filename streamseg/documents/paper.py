@@ -9,7 +9,7 @@ import numpy as np
 from streamseg.documents.morphology import closed, components, dilated, eroded, filled, smoothed
 from streamseg.documents.survey import PROBE, Cells
 
-PAGE, RIM, BED = range(3)  # In a rim cell the page ends, so each pixel is judged.
+PAGE, RIM, SURROUND = range(3)  # In a rim cell the page ends, so each pixel is judged.
 STROKE_RADIUS = 2  # cells; wider dark things are solids or stains
 WALL = 0.09  # the least step, as a share of the light, that bounds a solid
 SOLID = 0.74  # A bare, walled area that returns less of the light is not paper, whatever its hue.
@@ -147,20 +147,20 @@ def _contact(parts: np.ndarray, counted: np.ndarray | bool = True) -> np.ndarray
     return np.bincount(np.concatenate(_sides(parts * counted)), minlength=parts.max() + 1)
 
 
-def _zones(covered: np.ndarray, bed_coloured: np.ndarray, clutter: np.ndarray) -> np.ndarray:
+def _zones(covered: np.ndarray, surround_coloured: np.ndarray, clutter: np.ndarray) -> np.ndarray:
     """The bed runs along half the border, or along half a side if it has a bed's colour.
 
     It takes in the `clutter` that touches it, such as the edge of a book's cover.
     """
     parts = components(dilated(covered | clutter, 1))
-    is_bed = _contact(parts, covered) > sum(parts.shape)
-    for side in _sides(parts * (covered & bed_coloured)):
+    is_surround = _contact(parts, covered) > sum(parts.shape)
+    for side in _sides(parts * (covered & surround_coloured)):
         if np.count_nonzero(side) > min(parts.shape) / 2:
-            is_bed[side] = True
-    bed = is_bed[parts] & (parts > 0)
-    if bed.all() or not bed.any():
-        return np.full(bed.shape, PAGE, np.uint8)
-    islands = components(~bed)  # Rulers and colour targets lie on the bed beside the page.
+            is_surround[side] = True
+    surround = is_surround[parts] & (parts > 0)
+    if surround.all() or not surround.any():
+        return np.full(surround.shape, PAGE, np.uint8)
+    islands = components(~surround)  # Rulers and colour targets lie on the bed beside the page.
     size = np.bincount(islands.ravel())
-    bed |= (size < 0.03 * size[1:].max())[islands]
-    return dilated(bed, 1).astype(np.uint8) + eroded(bed, 2)
+    surround |= (size < 0.03 * size[1:].max())[islands]
+    return dilated(surround, 1).astype(np.uint8) + eroded(surround, 2)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamseg.engine.levels import frozen
+from streamseg.engine.planar import channels_first
 from streamseg.jit import kernel
 
 
@@ -27,11 +28,8 @@ def planes_of(pixels: np.ndarray, negative: bool = False) -> np.ndarray:
         planes = np.empty((3, *pixels.shape[:2]), np.uint8)
         for plane, band in zip(planes, bands_of(pixels), strict=True):
             _average(frozen(pixels).reshape(-1, channels), band.start, band.stop, plane.reshape(-1))
-    elif channels == 3:
-        planes = np.empty((3, *pixels.shape[:2]), np.uint8)
-        _split(frozen(pixels).reshape(-1), planes.reshape(3, -1))
     else:
-        planes = pixels[None, ..., 0].copy()
+        planes = channels_first(pixels)
     return np.invert(planes, out=planes) if negative else planes
 
 
@@ -51,10 +49,3 @@ def _average(pixels: np.ndarray, first: int, stop: int, plane: np.ndarray) -> No
         for channel in range(first, stop):
             total += pixels[i, np.uint64(channel)]
         plane[i] = total * share >> 32
-
-
-@kernel
-def _split(pixels: np.ndarray, planes: np.ndarray) -> None:
-    red, green, blue = planes[0], planes[1], planes[2]
-    for i in range(red.size):
-        red[i], green[i], blue[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]

@@ -19,7 +19,8 @@ from streamseg.documents.flatten import WHITE
 from streamseg.jit import inlined, kernel
 
 BLOCK = 4
-DARKNESS, DETAIL, RIDGE, SLOPE = range(TERMS := 4)
+DARKNESS, DETAIL, RIDGE, SLOPE = range(FEATURES := 4)
+SOLID, EDGE, CONTRAST, GRAIN = range(12, 16)  # the network's inputs after the measured ones
 REACH = BLOCK * (sum(network.SPANS) + 2)
 SPARE = BLOCK // 2  # of the margin, this much still comes out right
 UNIT = 16 * WHITE  # black, in a term
@@ -35,45 +36,45 @@ class Style(NamedTuple):
 
 
 @kernel
-def terms_of(flat: np.ndarray, top: int, bottom: int) -> np.ndarray:
+def features_of(flat: np.ndarray, top: int, bottom: int) -> np.ndarray:
     """The terms of these rows, and of a block's rows on each side, which the filters spoil."""
-    terms = np.empty((TERMS, bottom - top + 2 * BLOCK, flat.shape[2]), np.int16)
+    features = np.empty((FEATURES, bottom - top + 2 * BLOCK, flat.shape[2]), np.int16)
     start = (top - BLOCK) * flat.shape[2]
-    _terms(flat.reshape(len(flat), -1), start, flat.shape[2], terms.reshape(TERMS, -1))
-    return terms
+    _features(flat.reshape(len(flat), -1), start, flat.shape[2], features.reshape(FEATURES, -1))
+    return features
 
 
 def blocks_of(flat: np.ndarray, solid: np.ndarray, style: Style) -> np.ndarray:
     """The network's input. That of the first and last rows of blocks is left at zero."""
     blocks = network.new_state(solid.shape)
     _measure_bands(flat, np.float32(style.contrast), blocks)
-    blocks[12], blocks[13], blocks[14] = solid, min(style.edge, 4), style.contrast
-    blocks[15] = min(style.grain / style.contrast, 0.3)
+    blocks[SOLID], blocks[EDGE], blocks[CONTRAST] = solid, min(style.edge, 4), style.contrast
+    blocks[GRAIN] = min(style.grain / style.contrast, 0.3)
     return blocks
 
 
-def evidence(flat: np.ndarray, solid: np.ndarray, style: Style) -> np.ndarray:
+def logits_of(flat: np.ndarray, solid: np.ndarray, style: Style) -> np.ndarray:
     """Sixteen times the log odds of ink, as int8, for `flat` less `REACH - SPARE` all round."""
     blocks = blocks_of(flat, solid, style)
     network.run(blocks)
-    odds = np.empty([size - 2 * (REACH - SPARE) for size in flat.shape[1:]], np.int8)
-    _weigh_bands(flat, blocks, np.float32(1 / (UNIT * style.contrast)), odds)
-    return odds
+    logits = np.empty([size - 2 * (REACH - SPARE) for size in flat.shape[1:]], np.int8)
+    _weigh_bands(flat, blocks, np.float32(1 / (UNIT * style.contrast)), logits)
+    return logits
 
 
 @kernel
 def _measure_bands(flat: np.ndarray, contrast: float, blocks: np.ndarray) -> None:
     for top in range(BLOCK, flat.shape[1] - BLOCK, BAND):
         bottom = min(top + BAND, flat.shape[1] - BLOCK)
-        _blocks(flat, terms_of(flat, top, bottom), top, contrast, blocks)
+        _blocks(flat, features_of(flat, top, bottom), top, contrast, blocks)
 
 
 @kernel
-def _weigh_bands(flat: np.ndarray, weights: np.ndarray, unit: float, odds: np.ndarray) -> None:
-    for top in range(0, len(odds), BAND):
-        bottom = min(top + BAND, len(odds))
-        terms = terms_of(flat, top + REACH - SPARE, bottom + REACH - SPARE)
-        _weigh(terms, weights, top, unit, odds[top:bottom])
+def _weigh_bands(flat: np.ndarray, weights: np.ndarray, unit: float, logits: np.ndarray) -> None:
+    for top in range(0, len(logits), BAND):
+        bottom = min(top + BAND, len(logits))
+        features = features_of(flat, top + REACH - SPARE, bottom + REACH - SPARE)
+        _weigh(features, weights, top, unit, logits[top:bottom])
 
 
 @inlined
@@ -84,9 +85,9 @@ def _blur(values: np.ndarray, step: int, out: np.ndarray) -> None:
 
 
 @kernel
-def _terms(flat: np.ndarray, start: int, width: int, terms: np.ndarray) -> None:
+def _features(flat: np.ndarray, start: int, width: int, features: np.ndarray) -> None:
     red, green, blue = flat[0, start:], flat[len(flat) // 2, start:], flat[-1, start:]
-    darkness, detail, ridge, slope = terms[0], terms[1], terms[2], terms[3]
+    darkness, detail, ridge, slope = features[0], features[1], features[2], features[3]
     for i in range(detail.size):
         detail[i] = UNIT - 4 * (np.int16(red[i]) + 2 * np.int16(green[i]) + np.int16(blue[i]))
     _blur(detail, 1, slope)
@@ -106,12 +107,12 @@ def _terms(flat: np.ndarray, start: int, width: int, terms: np.ndarray) -> None:
 
 @kernel
 def _blocks(
-    flat: np.ndarray, terms: np.ndarray, top: int, contrast: float, blocks: np.ndarray
+    flat: np.ndarray, features: np.ndarray, top: int, contrast: float, blocks: np.ndarray
 ) -> None:
     columns = np.empty((9, flat.shape[2]), np.int16)  # over a block's rows: 4 maxima, 5 sums
     pooled = np.empty((9, blocks.shape[2]), np.float32)
     unit, little = np.float32(1) / (np.float32(UNIT) * contrast), np.float32(0.03)
-    for row in range(top // BLOCK, (top + terms.shape[1]) // BLOCK - 2):
+    for row in range(top // BLOCK, (top + features.shape[1]) // BLOCK - 2):
         y, i = BLOCK * row, BLOCK * (row + 1) - top
         darkest, lightest, ridged, steepest = columns[0], columns[1], columns[2], columns[3]
         dark, steep, warm, purple, rough = (
@@ -122,15 +123,15 @@ def _blocks(
             columns[8],
         )
         for x in range(dark.size):
-            a, b, c, d = _down(terms, DARKNESS, i, x)
+            a, b, c, d = _down(features, DARKNESS, i, x)
             darkest[x], lightest[x], dark[x] = max(a, b, c, d), -min(a, b, c, d), a + b + c + d
         for x in range(dark.size):
-            a, b, c, d = _down(terms, DETAIL, i, x)
+            a, b, c, d = _down(features, DETAIL, i, x)
             rough[x] = abs(a) + abs(b) + abs(c) + abs(d)
         for x in range(dark.size):
-            ridged[x] = max(_down(terms, RIDGE, i, x))
+            ridged[x] = max(_down(features, RIDGE, i, x))
         for x in range(dark.size):
-            a, b, c, d = _down(terms, SLOPE, i, x)
+            a, b, c, d = _down(features, SLOPE, i, x)
             steepest[x], steep[x] = max(a, b, c, d), a + b + c + d
         for x in range(dark.size):
             red, green = sum(_down(flat, 0, y, x)), sum(_down(flat, len(flat) // 2, y, x))
@@ -160,22 +161,29 @@ def _blocks(
 
 
 @inlined
-def _down(terms: np.ndarray, term: int, y: int, x: int) -> tuple[int, int, int, int]:
-    return terms[term, y, x], terms[term, y + 1, x], terms[term, y + 2, x], terms[term, y + 3, x]
+def _down(features: np.ndarray, feature: int, y: int, x: int) -> tuple[int, int, int, int]:
+    return (
+        features[feature, y, x],
+        features[feature, y + 1, x],
+        features[feature, y + 2, x],
+        features[feature, y + 3, x],
+    )
 
 
 @kernel
-def _weigh(terms: np.ndarray, weights: np.ndarray, top: int, unit: float, odds: np.ndarray) -> None:
+def _weigh(
+    features: np.ndarray, weights: np.ndarray, top: int, unit: float, logits: np.ndarray
+) -> None:
     """Sum each pixel's terms, with weights interpolated between the centres of blocks."""
-    height, width = odds.shape
-    lines = np.empty((2, TERMS + 1, width), np.float32)  # the rows of blocks above and below
+    height, width = logits.shape
+    lines = np.empty((2, FEATURES + 1, width), np.float32)  # the rows of blocks above and below
     ready = 1 + top // BLOCK  # The layers have moved the margin out, but for two blocks.
     for y in range(height):
         row, phase = divmod(top + y + BLOCK, BLOCK)
         while ready < row + 2:
-            for k in range(TERMS + 1):
+            for k in range(FEATURES + 1):
                 cells, line = weights[k, ready, 1:], lines[ready % 2, k]
-                scale = np.float32(2) * unit if k < TERMS else np.float32(2)
+                scale = np.float32(2) * unit if k < FEATURES else np.float32(2)
                 for x in range(width // BLOCK):
                     before, after = cells[x] * scale, cells[x + 1] * scale
                     line[4 * x] = np.float32(7) * before + after
@@ -183,11 +191,11 @@ def _weigh(terms: np.ndarray, weights: np.ndarray, top: int, unit: float, odds: 
                     line[4 * x + 2] = np.float32(3) * before + np.float32(5) * after
                     line[4 * x + 3] = before + np.float32(7) * after
             ready += 1
-        above, below, out = lines[row % 2], lines[(row + 1) % 2], odds[y]
+        above, below, out = lines[row % 2], lines[(row + 1) % 2], logits[y]
         lower = np.float32((phase + 0.5) / BLOCK)
         i, left = y + BLOCK, REACH - SPARE
-        darkness, detail = terms[0, i, left:], terms[1, i, left:]
-        ridge, slope = terms[2, i, left:], terms[3, i, left:]
+        darkness, detail = features[0, i, left:], features[1, i, left:]
+        ridge, slope = features[2, i, left:], features[3, i, left:]
         for x in range(width):
             a, b = np.float32(darkness[x]), np.float32(detail[x])
             c, d = np.float32(ridge[x]), np.float32(slope[x])

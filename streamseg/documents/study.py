@@ -15,16 +15,16 @@ from streamseg.documents.page import Marks, Page, describe
 from streamseg.documents.palette import Palette
 from streamseg.documents.planes import planes_of
 from streamseg.documents.survey import PROBE, WORDS, cell_grid, survey_tile
-from streamseg.engine.journal import Totals
 from streamseg.engine.plan import Demand
-from streamseg.engine.scan import Scan, Tile
+from streamseg.engine.tile_pass import Tile, TilePass
 from streamseg.geometry import Box
-from streamseg.sources import Header
+from streamseg.readers import Header
+from streamseg.store.checkpoints import Totals
 
 CELL_BYTES = 160  # while the paper is being found
 KEPT_BYTES = 64  # of those, while tiles are read: the survey and its successor, or page and marks
 DENSITY_BYTES = 4 << 20
-GLANCES = 6  # for each candidate ink
+SAMPLES = 6  # for each candidate ink
 FAINTEST_MARK = 0.25  # against a strong one
 
 
@@ -39,9 +39,9 @@ def demand(header: Header) -> Demand:
     )
 
 
-def survey_page(scan: Scan, negative: bool | None) -> tuple[Page, Marks]:
-    side = cell_grid(scan.header.shape).cell[0]
-    _, words = scan.reduce("surveying", partial(_survey, side), _joined)
+def survey_page(tile_pass: TilePass, negative: bool | None) -> tuple[Page, Marks]:
+    side = cell_grid(tile_pass.header.shape).cell[0]
+    _, words = tile_pass.reduce("surveying", partial(_survey, side), _joined)
     return describe(words, side, negative)
 
 
@@ -61,7 +61,7 @@ def _joined(*parts: Totals) -> Totals:
     return np.array(union), joined
 
 
-def find_inks(scan: Scan, page: Page, marks: Marks) -> list[Ink]:
+def find_inks(tile_pass: TilePass, page: Page, marks: Marks) -> list[Ink]:
     """The page's inks, the most used first. Stains and show-through have hues too, so a hue is
     an ink only if labelling finds strokes at its marks."""
     strengths = marks.darkness.max(axis=1) / (page.style.contrast / 1.5)
@@ -78,24 +78,28 @@ def find_inks(scan: Scan, page: Page, marks: Marks) -> list[Ink]:
         distance = np.hypot(*(colours[own] - seeds[number]).T)
         core = own[distance <= max(hues.GAP, distance.min())]
         seen = core if inks else own
-        if _is_inked(scan, page, marks.corners[seen], marks.step[seen], alone=not inks):
+        if _is_inked(tile_pass, page, marks.corners[seen], marks.step[seen], alone=not inks):
             inks.append(
                 (weights[own].sum(), Ink.of(colours[core], weights[core], marks.depth[core]))
             )
     return [ink for _, ink in sorted(inks, key=lambda pair: -pair[0])]
 
 
-def _is_inked(scan: Scan, page: Page, corners: np.ndarray, steps: np.ndarray, alone: bool) -> bool:
+def _is_inked(
+    tile_pass: TilePass, page: Page, corners: np.ndarray, steps: np.ndarray, alone: bool
+) -> bool:
     """Glance at some of the sharper marks. For a page's first ink, the very sharpest will do."""
-    ranks = (len(steps) - 1) * np.linspace(0, 1, GLANCES) ** (6 if alone else 1) / 2
+    ranks = (len(steps) - 1) * np.linspace(0, 1, SAMPLES) ** (6 if alone else 1) / 2
     chosen = corners[np.argsort(-steps, kind="stable")[np.unique(ranks.astype(int))]]
-    image, found = Box.of(scan.header.shape), list[bool]()
+    image, found = Box.of(tile_pass.header.shape), list[bool]()
     starts = sorted((chosen // ALIGNMENT * ALIGNMENT).tolist())
     boxes = [Box(top, left, top + 2 * PROBE, left + 2 * PROBE) & image for top, left in starts]
-    brief = replace(scan, progress=lambda *_: None)
-    brief.map("", partial(_glance, page), found.extend, labelling.halo_of(page), boxes, run=GLANCES)
+    brief = replace(tile_pass, progress=lambda *_: None)
+    brief.map(
+        "", partial(_has_strokes, page), found.extend, labelling.halo_of(page), boxes, run=SAMPLES
+    )
     return any(found) if alone else 2 * sum(found) > len(found)
 
 
-def _glance(page: Page, tiles: Iterable[Tile]) -> list[bool]:
+def _has_strokes(page: Page, tiles: Iterable[Tile]) -> list[bool]:
     return [(labelling.label(page, Palette.single(1), tile) == 1).sum() > 3 for tile in tiles]

@@ -7,29 +7,31 @@ storing of the last. So two bands of pixels and two of labels are all that is ev
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from streamseg.engine.band_kernel import new_planes, to_planes
-from streamseg.engine.scan import Scan, batched
+from streamseg.engine.planar import into_band, new_band
+from streamseg.engine.planes import Plane
+from streamseg.engine.tile_pass import TilePass, batched
 from streamseg.geometry import Box, Grid
-from streamseg.outputs.codecs import RAW
-from streamseg.outputs.legend import nodata_label
-from streamseg.outputs.packs import Pack
-from streamseg.sources import Patch, Source
+from streamseg.readers import Patch, Source
+from streamseg.readers.colours import interleave
+from streamseg.store.codecs import RAW
+from streamseg.store.legend import nodata_label
+from streamseg.store.shards import Shard
+from streamseg.store.tiles import TileStore
 
 TASK_PIXELS = 1 << 20
-Packs = tuple[list[Pack], list[Pack]]  # of finished tiles, and of drafts
+Stored = list[tuple[TileStore, list[Shard]]]
 ALL_WHOLE = np.zeros((0, 0), bool)
 
 
 class Stream(Protocol):
     """State that rows pass through in order."""
 
-    def advance(self, planes: np.ndarray, whole: np.ndarray, labels: np.ndarray) -> None:
+    def advance(self, planar: np.ndarray, whole: np.ndarray, labels: np.ndarray) -> None:
         """Label those pixels of some rows whose frames are `whole`, and leave the others."""
 
     def snapshot(self) -> Any: ...
@@ -73,115 +75,138 @@ class Border(Source):
 class _Buffer:
     """One band's pixels, below the last rows of the band before, and its labels."""
 
-    def __init__(self, scan: Scan, halo: int, dtype: Any) -> None:
-        (height, width), header = scan.header.shape, scan.header
-        rows = min(scan.plan.band, height)
-        self.planes = new_planes((rows + 2 * halo, width), header.channels, header.dtype)
+    def __init__(self, tile_pass: TilePass, halo: int, dtype: Any) -> None:
+        (height, width), header = tile_pass.header.shape, tile_pass.header
+        rows = min(tile_pass.plan.band, height)
+        self.planar = new_band((rows + 2 * halo, width), header.channels, header.dtype)
         self.valid = np.ones((rows + 2 * halo, width), bool) if header.masked else None
         self.labels = np.empty((rows, width), dtype)
 
 
 class OrderedPass:
-    """Streams a scan through `stream`, and checkpoints it after every band.
+    """Streams an image through `stream`, and checkpoints it after every band.
 
     With `store`, tiles whose every pixel got a label go to `labels` and the others to `drafts`.
     """
 
-    def __init__(self, scan: Scan, stream: Stream, halo: int, dtype: Any, store: bool) -> None:
-        self._scan, self._stream, self._halo, self._dtype = scan, stream, halo, dtype
+    def __init__(
+        self, tile_pass: TilePass, stream: Stream, halo: int, dtype: Any, store: bool
+    ) -> None:
+        self._pass, self._stream, self._halo, self._dtype = tile_pass, stream, halo, dtype
         self._store = store
-        self._checkpoints = scan.folder / f"bands-{scan.plan.stored_tile[0]}"
-        self.labels = scan.canvas("labels", dtype)
-        self.drafts = replace(scan, codec=RAW).canvas("drafts", dtype)  # Most of a page is drafts.
-        self.border = Border(scan.source, halo)
+        self._checkpoints = tile_pass.folder / f"bands-{tile_pass.plan.stored_tile[0]}"
+        self.labels = tile_pass.store(Plane.of_labels(dtype))
+        self.drafts = tile_pass.store(
+            Plane("drafts", dtype, codec=RAW)
+        )  # Most of a page is drafts.
+        self.border = Border(tile_pass.source, halo)
 
     def run(self, stage: str) -> None:
-        scan, halo, (height, width) = self._scan, self._halo, self._scan.header.shape
-        tops = range(self._resume(), height, scan.plan.band)
-        bands = [Box(top, 0, min(top + scan.plan.band, height), width) for top in tops]
+        tile_pass, halo, (height, width) = self._pass, self._halo, self._pass.header.shape
+        tops = range(self._resume(), height, tile_pass.plan.band)
+        bands = [Box(top, 0, min(top + tile_pass.plan.band, height), width) for top in tops]
         if not bands:
             return
-        this, other = _Buffer(scan, halo, self._dtype), _Buffer(scan, halo, self._dtype)
+        this, other = _Buffer(tile_pass, halo, self._dtype), _Buffer(tile_pass, halo, self._dtype)
         with_rows_above = bands[0]._replace(top=max(0, bands[0].top - halo))
         self._run_all(self._reading(with_rows_above, bands[0], this))
         for before, band, after in zip([None, *bands], bands, [*bands[1:], None], strict=False):
-            scan.progress(stage, band.top * width, height * width)
+            tile_pass.progress(stage, band.top * width, height * width)
             if before:  # Its last rows had to wait for this band's first.
                 self._carry_over(other, this)
-                waiting = other.labels[scan.plan.band - halo :]
+                waiting = other.labels[tile_pass.plan.band - halo :]
                 self._advance(this, band, band.top - halo, band.top, waiting)
             snapshot = self._stream.snapshot()
             first = partial(self._advance, this, band, band.top, band.bottom - halo, this.labels)
             storing = self._storing(before, other) if before else ()
             reading = self._reading(after, after, other) if after else ()
-            self._run_all([partial(self._begin, this, first), *storing, *reading])
+            self._run_all(
+                [partial(self._begin, this, first), *storing, *self._feeding(band, this), *reading]
+            )
             if before:
                 self._checkpoint(before, snapshot)
             this, other = other, this
         self._run_all(self._storing(bands[-1], other))
         self._checkpoint(bands[-1], self._stream.snapshot())
-        scan.progress(stage, height * width, height * width)
+        tile_pass.progress(stage, height * width, height * width)
 
     def _run_all(self, tasks: Any) -> None:
-        def record(packs: Packs | None) -> None:
-            if packs:
-                self.labels.add(packs[0])
-                self.drafts.add(packs[1])
+        def record(stored: Stored | None) -> None:
+            for store, shards in stored or ():
+                store.add(shards)
 
         tasks = list(tasks)
-        self._scan.runner.run(tasks, record, window=len(tasks))
+        self._pass.runner.run(tasks, record, ahead=len(tasks))
 
     def _begin(self, buffer: _Buffer, advance: Callable[[], None]) -> None:
         buffer.labels.fill(nodata_label(self._dtype))
         advance()
 
     def _carry_over(self, before: _Buffer, this: _Buffer) -> None:
-        rows, band = 2 * self._halo, self._scan.plan.band
-        this.planes[:rows] = before.planes[band:]
+        rows, band = 2 * self._halo, self._pass.plan.band
+        this.planar[:rows] = before.planar[band:]
         if this.valid is not None and before.valid is not None:
             this.valid[:rows] = before.valid[band:]
 
     def _advance(self, buffer: _Buffer, band: Box, top: int, stop: int, labels: np.ndarray) -> None:
         """Stream the interior rows from `top` to `stop`. `labels` starts at row `top`."""
         halo = self._halo
-        first, stop = max(top, halo), min(stop, self._scan.header.shape[0] - halo)
+        first, stop = max(top, halo), min(stop, self._pass.header.shape[0] - halo)
         if first < stop:
             rows = slice(first - band.top + halo, stop - band.top + 3 * halo)
             whole = ALL_WHOLE if buffer.valid is None else whole_frames(buffer.valid[rows], halo)
-            self._stream.advance(buffer.planes[rows], whole, labels[first - top : stop - top])
+            self._stream.advance(buffer.planar[rows], whole, labels[first - top : stop - top])
 
     def _reading(self, rows: Box, band: Box, buffer: _Buffer) -> Iterator[Callable[[], None]]:
         def read(boxes: list[Box]) -> None:
             for box in boxes:
-                pixels, valid = self._scan.source.read(box)
+                pixels, valid = self._pass.source.read(box)
                 top = box.top - band.top + 2 * self._halo
-                to_planes(pixels, buffer.planes[top:], box.left)
+                into_band(pixels, buffer.planar[top:], box.left)
                 if buffer.valid is not None:
                     where = slice(top, top + box.shape[0]), slice(box.left, box.right)
                     buffer.valid[where] = True if valid is None else valid
                 self.border.keep(box, pixels)
 
-        chunks = Grid(self._scan.header.shape, self._scan.header.chunks)
+        chunks = Grid(self._pass.header.shape, self._pass.header.chunks)
         boxes = [chunks.box(number) & rows for number in chunks.covering(rows)]
         size = _per_task(chunks)
-        bulk = max(0, len(boxes) - size * (self._scan.workers - 1))
+        bulk = max(0, len(boxes) - size * (self._pass.workers - 1))
         # The last tasks are short, so that the workers finish together.
         runs = [*batched(boxes[:bulk], size), *batched(boxes[bulk:], max(1, size // 4))]
         return (partial(read, run) for run in runs)
 
-    def _storing(self, band: Box, buffer: _Buffer) -> Iterator[Callable[[], Packs]]:
-        def store(numbers: list[int]) -> Packs:
+    def _storing(self, band: Box, buffer: _Buffer) -> Iterator[Callable[[], Stored]]:
+        def store(numbers: list[int]) -> Stored:
             finished: list[tuple[Box, np.ndarray]] = []
             drafts = finished.copy()
             for box in map(grid.box, numbers):
                 tile = np.ascontiguousarray(buffer.labels[box.within(band)])
                 is_draft = tile.max() == nodata_label(self._dtype)
                 (drafts if is_draft else finished).append((box, tile))
-            return self.labels.packer.pack(finished), self.drafts.packer.pack(drafts)
+            pairs = (self.labels, finished), (self.drafts, drafts)
+            return [(store, store.shard_writer.store(tiles)) for store, tiles in pairs]
 
         grid = self.labels.grid
         numbers = grid.covering(band) if self._store else []
         return (partial(store, run) for run in batched(numbers, 2 * _per_task(grid)))
+
+    def _feeding(self, band: Box, buffer: _Buffer) -> Iterator[Callable[[], Stored]]:
+        """The planes that writers want of the pixels, so that they cost no second read."""
+
+        def feed(store: TileStore, of_pixels: Any, numbers: list[int]) -> Stored:
+            blocks = ((box, of_pixels(patch(box))) for box in map(grid.box, numbers))
+            return [(store, store.shard_writer.store(blocks))]
+
+        def patch(box: Box) -> Patch:
+            rows, columns = box.moved(2 * self._halo - band.top, 0).slices
+            pixels = interleave(list(buffer.planar[rows, :, columns].swapaxes(0, 1)))
+            return Patch(pixels, None if buffer.valid is None else buffer.valid[rows, columns])
+
+        grid = self.labels.grid
+        for plane in self._pass.fed:
+            for run in batched(grid.covering(band), _per_task(grid)):
+                yield partial(feed, self._pass.store(plane), plane.of_pixels, run)
 
     def _checkpoint(self, band: Box, snapshot: Any) -> None:
         strips = [strip for _, strip in self.border.parts(band)]

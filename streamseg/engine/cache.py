@@ -7,7 +7,7 @@ from collections import OrderedDict
 from typing import Any
 
 from streamseg.geometry import Box, Grid
-from streamseg.sources.base import Patch, Pieces, Source, assemble
+from streamseg.readers.base import Patch, Pieces, Source, assemble
 
 
 class _Slot:

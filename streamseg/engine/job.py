@@ -1,4 +1,4 @@
-"""A job: one budget, one scratch folder and one set of workers, for any number of scans."""
+"""A job: one budget, one scratch folder and one set of workers, for any number of passes."""
 
 from __future__ import annotations
 
@@ -12,31 +12,29 @@ import numpy as np
 
 from streamseg.engine import levels, machine
 from streamseg.engine.cache import Cached
-from streamseg.engine.journal import Journal
-from streamseg.engine.plan import (
-    Demand,
-    Plan,
-)
+from streamseg.engine.plan import Demand, Plan
+from streamseg.engine.planes import Plane
 from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Cluster, Runner, Threads
-from streamseg.engine.scan import Progress, Scan, Tile
 from streamseg.engine.spool import DiskSpool, MemorySpool, copy
-from streamseg.outputs.canvas import Canvas, Reduced
-from streamseg.outputs.codecs import Codec
-from streamseg.outputs.folder import Folder
-from streamseg.outputs.formats import Format
-from streamseg.outputs.workspace import temporary_folder
-from streamseg.sources import Source
+from streamseg.engine.tile_pass import Progress, Tile, TilePass
+from streamseg.errors import InputError
+from streamseg.readers import Source
+from streamseg.store.checkpoints import Checkpoints
+from streamseg.store.codecs import Codec
+from streamseg.store.paths import StorePath, temporary_folder
+from streamseg.store.tiles import Reduced, TileStore
 
 
 class Job:
     def __init__(
-        self, resources: Resources, folder: Folder, codec: Codec, progress: Progress | None
+        self, resources: Resources, folder: StorePath, codec: Codec, progress: Progress | None
     ) -> None:
         self.resources, self.folder, self.codec = resources, folder, codec
         self.progress: Progress = progress or (lambda stage, done, total: None)
-        self.journal = Journal(folder / "journal")
+        self.checkpoints = Checkpoints(folder / "checkpoints")
         self.projected_bytes = 0
+        self._identities: dict[str, str | None] = {}
 
     def __enter__(self) -> Job:
         return self
@@ -44,17 +42,38 @@ class Job:
     def __exit__(self, failure: object, *_: object) -> None:
         if failure:
             with suppress(OSError):  # The disk may be the failure.
-                self.journal.flush()
+                self.checkpoints.flush()
+
+    def expect(self, name: str, identity: str | None) -> None:
+        """The state of a source when the job was named after it."""
+        self._identities[name] = identity
 
     @contextmanager
-    def scan(self, name: str, source: Source, demand: Demand) -> Iterator[Scan]:
-        """A scan of `source` as it is stored. It may use the whole budget until it is closed."""
+    def watching(self, name: str, source: Source) -> Iterator[None]:
+        """Fail if the source has changed since the job first met it under this name."""
+
+        def check() -> None:
+            now = source.identity()
+            if self._identities.setdefault(name, now) != now:
+                raise InputError(f"{source.name} changed while it was being read: run again")
+
+        check()
+        try:
+            yield
+        except InputError:
+            check()  # Half of each version looks like damage.
+            raise
+        check()
+
+    @contextmanager
+    def tile_pass(self, name: str, source: Source, demand: Demand) -> Iterator[TilePass]:
+        """A pass over `source` as it is stored. It may use the whole budget until it is closed."""
         resources = self.resources.suited_to(source, demand, self.folder)
         plan = resources.plan(source, demand)
         self.projected_bytes = max(self.projected_bytes, plan.projected_bytes)
         runner: Runner = resources.cluster or Threads(plan.workers)
         folder = self.folder / name
-        with ExitStack() as stack:
+        with self.watching(name, source), ExitStack() as stack:
             if resources.process_bytes:  # Pages side by side reuse what the others free.
                 stack.callback(machine.release_freed_memory)
             if plan.spool == "memory":
@@ -62,36 +81,46 @@ class Job:
             elif plan.spool == "disk":
                 scratch = folder
                 if not folder.is_local:  # A spool needs random access.
-                    scratch = Folder.at(stack.enter_context(temporary_folder()))
+                    scratch = StorePath.at(stack.enter_context(temporary_folder()))
                 source = stack.enter_context(self._spool_to_disk(source, plan, scratch, runner))
             elif plan.cache_bytes:
                 source = stack.enter_context(Cached(source, plan.cache_bytes))
-            yield Scan(
-                source, plan, runner, folder, self.journal, self.codec, self.progress, None, name
+            yield TilePass(
+                source,
+                plan,
+                runner,
+                folder,
+                self.checkpoints,
+                self.codec,
+                self.progress,
+                None,
+                name,
             )
 
     @contextmanager
-    def levelled_scan(
+    def normalised_pass(
         self, name: str, source: Source, demand: Demand, value_range: levels.Range | None
-    ) -> Iterator[Scan]:
-        """A scan of `source` in levels. Without a range, it is the stated one or is sampled."""
-        with self.scan(name, source, demand) as scan:
-            value_range = value_range or levels.stated_range(source.header) or _sampled_range(scan)
-            levelled = levels.Levelled(scan.source, value_range)
-            yield replace(scan, source=levelled, value_range=value_range)
+    ) -> Iterator[TilePass]:
+        """A pass over `source` in levels. Without a range, it is the stated one or is sampled."""
+        with self.tile_pass(name, source, demand) as tile_pass:
+            value_range = (
+                value_range or levels.stated_range(source.header) or _sampled_range(tile_pass)
+            )
+            normalised = levels.Normalised(tile_pass.source, value_range)
+            yield replace(tile_pass, source=normalised, value_range=value_range)
 
-    def pyramid(self, canvas: Canvas, form: Format) -> list[Canvas]:
-        """A label image, followed by the overviews that its size and format call for."""
-        pyramid, dtype = [canvas], canvas.header.dtype
-        while form.has_overviews and pyramid[-1].packer.has_overview:
+    def pyramid(self, labels: TileStore) -> list[TileStore]:
+        """A label image, followed by the overviews that its size calls for."""
+        pyramid, dtype = [labels], labels.header.dtype
+        while pyramid[-1].shard_writer.has_overview:
             name, demand = f"overview {len(pyramid)}", Demand(label_bytes=dtype.itemsize)
-            with self.scan(name, Reduced(pyramid[-1]), demand) as scan:
-                overview = scan.canvas(name, dtype, is_overview=True)
-                pyramid.append(scan.fill(overview, name, _only_channel))
+            with self.tile_pass(name, Reduced(pyramid[-1]), demand) as tile_pass:
+                pyramid.append(tile_pass.store(Plane.of_labels(dtype), is_overview=True))
+                tile_pass.write_labels(name, _only_channel, dtype)
         return pyramid
 
     def spooled(self, name: str, source: Source) -> Source:
-        """A copy on disk that tasks can read at random, while they scan another source."""
+        """A copy on disk that tasks can read at random, during a pass over another source."""
         resources = self.resources.suited_to(source, Demand(), self.folder)
         plan = resources.plan(source, Demand())
         runner = resources.cluster or Threads(plan.workers)
@@ -102,7 +131,9 @@ class Job:
         copy(source, spool, plan.spool_workers, self.progress)
         return spool
 
-    def _spool_to_disk(self, source: Source, plan: Plan, folder: Folder, runner: Runner) -> Source:
+    def _spool_to_disk(
+        self, source: Source, plan: Plan, folder: StorePath, runner: Runner
+    ) -> Source:
         os.makedirs(folder.path, exist_ok=True)
         spool = DiskSpool(source.name, source.header, f"{folder.path}/spool")
         stored = folder.load("spooled")
@@ -117,12 +148,14 @@ class Job:
         return spool
 
 
-def _sampled_range(scan: Scan) -> levels.Range:
+def _sampled_range(tile_pass: TilePass) -> levels.Range:
     found: list[list[float]] = []
-    boxes = levels.sample_boxes(scan.header.shape)
-    scan.map("finding the range", _extremes, found.extend, boxes=boxes, run=levels.SAMPLE_WINDOWS)
-    black, white = levels.sampled_range(scan.header.dtype, np.array(found))
-    return (white, black) if scan.header.min_is_white else (black, white)
+    boxes = levels.sample_boxes(tile_pass.header.shape)
+    tile_pass.map(
+        "finding the range", _extremes, found.extend, boxes=boxes, run=levels.SAMPLE_WINDOWS
+    )
+    black, white = levels.sampled_range(tile_pass.header.dtype, np.array(found))
+    return (white, black) if tile_pass.header.min_is_white else (black, white)
 
 
 def _extremes(tiles: Iterable[Tile]) -> list[list[float]]:

@@ -1,4 +1,4 @@
-"""The kernel behind `Levelled`."""
+"""The kernel behind `Normalised`."""
 
 import numpy as np
 

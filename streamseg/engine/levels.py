@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamseg.geometry import Box, Grid, Shape
-from streamseg.sources import Header, Patch, Source
+from streamseg.readers import Header, Patch, Source
 
 Range = tuple[float, float]  # the values of black and of white
 SAMPLE_WINDOWS = 8  # along each side
@@ -86,7 +86,7 @@ def likely_range(dtype: np.dtype, least: float, most: float) -> Range:
     return (least, most) if least < most else (least - 1, least + 1)
 
 
-class Levelled(Source):
+class Normalised(Source):
     """A source scaled so that `value_range` spans the levels. Values outside it are clipped."""
 
     def __init__(self, source: Source, value_range: Range) -> None:

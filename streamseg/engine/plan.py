@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from streamseg.errors import BudgetError
-from streamseg.geometry import Shape, ceil_div, round_up
-from streamseg.outputs.packs import PACK_BYTES
-from streamseg.sources import Header
+from streamseg.geometry import Grid, Shape, ceil_div, round_up
+from streamseg.readers import Header
+from streamseg.store.shards import SHARD_BYTES
 
 MB = 1_000_000
 PROCESS_BYTES = 240 * MB  # Python, the libraries, and numba while it compiles
@@ -21,11 +21,14 @@ TILE = 512
 TILE_HEIGHTS = (512, 256, 128, 64, 32, 16)
 LONG_RUN, SHORT_RUN = 256, 8
 LEAST_EVEN_RUN = 16  # Short runs end together, but each has a fixed cost.
+LEAST_CLUSTER_TASKS = 64
 BAND_PIXELS = 1 << 21  # enough work for one step of an ordered pass
 PAGE_BYTES = 100 * MB  # the least share for one of several pages at once
 PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
 LIKELY_WANT = 25 * MB  # for each worker, and one more
 LEAST_JOB_BYTES = 10 * MB
+# What stays in memory once a reader or a writer has used it.
+LIBRARY_BYTES = {"GDAL": 66 * MB, "zarr": 21 * MB, "HTTP": 21 * MB, "object store": 53 * MB}
 LISTED_BYTES = 700  # what is remembered of each file of a folder
 INDEX_BYTES = 200  # what is remembered of each stored tile
 
@@ -43,6 +46,7 @@ class Demand:
     label_bytes: int = 1
     passes: int = 1  # over tiles, in parallel; with more than one, a small image is kept decoded
     ordered: bool = False  # whether it also makes a pass over whole rows, from the top down
+    libraries: frozenset[str] = frozenset()  # that it loads
 
     def but(self, **changes: Any) -> Demand:
         return replace(self, **changes)
@@ -56,7 +60,8 @@ class Demand:
     def __or__(self, other: Demand) -> Demand:
         """Enough for the passes of both, one after the other."""
         most = {name: max(value, getattr(other, name)) for name, value in vars(self).items()}
-        return replace(Demand(**most), passes=self.passes + other.passes)
+        libraries = self.libraries | other.libraries
+        return replace(Demand(**most), passes=self.passes + other.passes, libraries=libraries)
 
 
 @dataclass(frozen=True)
@@ -77,10 +82,10 @@ class Plan:
     def stored_tile(self) -> Shape:
         return min(self.tile[0], TILE), min(self.tile[1], TILE)
 
-    def next_run(self, pixels_left: int) -> int:
+    def next_run(self, pixels_left: int, workers: int) -> int:
         """Runs shorten towards the end of a pass, so that the workers finish together."""
-        share = pixels_left // (2 * self.workers * math.prod(self.tile))
-        return min(self.run, max(share, LEAST_EVEN_RUN)) if self.workers > 1 else self.run
+        share = pixels_left // (2 * workers * math.prod(self.tile))
+        return min(self.run, max(share, LEAST_EVEN_RUN)) if workers > 1 else self.run
 
     def without_halo(self) -> Plan:
         """Large tiles only spread the cost of a halo. Usual ones stay in the processor's cache."""
@@ -105,7 +110,7 @@ def make_plan(
     layouts = _layouts(header, demand)
     plan = _fastest(header, demand, layouts, budget, workers, process_bytes)
     if plan is None:
-        raise _refusal(budget, _least(header, demand, process_bytes))
+        raise refusal(budget, process_bytes + least_bytes(header, demand))
     return _spend_the_rest(plan, header, demand, budget)
 
 
@@ -117,10 +122,12 @@ def cluster_plan(
     share = (budget - process_bytes) // threads
     plan = _fastest(header, demand, layouts, share, 1, 0)
     if plan is None:
-        raise _refusal(budget, process_bytes + threads * _least(header, demand, 0))
+        raise refusal(budget, process_bytes + threads * least_bytes(header, demand))
     granted = min(demand.wanted_bytes, share - plan.projected_bytes)
     projected = process_bytes + threads * (plan.projected_bytes + granted)
-    return replace(plan, granted_bytes=granted, projected_bytes=projected)
+    # A cluster may grow during a pass, so the tasks are never few.
+    run = max(1, min(plan.run, Grid(header.shape, plan.tile).size // LEAST_CLUSTER_TASKS))
+    return replace(plan, run=run, granted_bytes=granted, projected_bytes=projected)
 
 
 def collection_demand(demand: Demand, granted_bytes: int) -> Demand:
@@ -132,12 +139,13 @@ def collection_demand(demand: Demand, granted_bytes: int) -> Demand:
     )
 
 
-def share_out(budget: int, process_bytes: int, workers: int) -> tuple[int, int]:
-    """How many pages can run side by side, and the bytes that each may use."""
-    if budget < process_bytes + LEAST_JOB_BYTES:
-        raise _refusal(budget, process_bytes + LEAST_JOB_BYTES)
-    slots = max(1, min(workers, (budget - process_bytes) // PAGE_BYTES))
-    return slots, (budget - process_bytes) // slots
+def share_out(spare_bytes: int, workers: int) -> int:
+    """How many pages can run side by side."""
+    return max(1, min(workers, spare_bytes // PAGE_BYTES))
+
+
+def library_bytes(libraries: Iterable[str]) -> int:
+    return sum(LIBRARY_BYTES[name] for name in libraries)
 
 
 def is_better_alone(header: Header, demand: Demand, plan: Plan) -> bool:
@@ -173,12 +181,13 @@ def _want_penalty(demand: Demand, free: int, workers: int) -> float:
     return 1 + 3 * max(0, likely_need - free) / max(1, likely_need)
 
 
-def _least(header: Header, demand: Demand, process_bytes: int) -> int:
+def least_bytes(header: Header, demand: Demand) -> int:
+    """What one thread needs, beside the process itself."""
     layouts = (layout for layout in _layouts(header, demand) if layout.spool != "memory")
-    return min(_project(header, demand, way, 1, process_bytes).projected_bytes for way in layouts)
+    return min(_project(header, demand, way, 1, 0).projected_bytes for way in layouts)
 
 
-def _refusal(budget: int, least: int) -> BudgetError:
+def refusal(budget: int, least: int) -> BudgetError:
     return BudgetError(
         f"a budget of {budget // MB} MB is too small for this job: "
         f"use --memory {ceil_div(least, MB)}MB or more"
@@ -256,7 +265,7 @@ def _project(
     per_pixel = 3 * header.pixel_bytes + 2 * level_bytes + 4 * demand.label_bytes
     worker = area * (per_pixel + demand.pixel_bytes) + demand.worker_bytes + THREAD_BYTES
     worker += 0 if layout.spool else reading
-    worker += min(PACK_BYTES, height * width * demand.label_bytes)
+    worker += min(SHARD_BYTES, height * width * demand.label_bytes)
 
     band, band_bytes = layout.band, 0
     if demand.ordered:

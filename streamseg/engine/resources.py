@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from streamseg.engine.plan import (
+    LEAST_JOB_BYTES,
     PROCESS_BYTES,
     Demand,
     Plan,
     cluster_plan,
+    least_bytes,
+    library_bytes,
     make_plan,
+    refusal,
     share_out,
 )
 from streamseg.engine.runners import Cluster
 from streamseg.errors import BudgetError
-from streamseg.geometry import Grid
-from streamseg.outputs.folder import Folder
-from streamseg.sources import Source
+from streamseg.readers import Header, Source
+from streamseg.store.paths import StorePath
 
 CLUSTER_BYTES = 40_000_000  # dask.distributed, once loaded
+
+
+class Need(NamedTuple):
+    """One pass that a job will make."""
+
+    name: str
+    header: Header
+    demand: Demand
 
 
 @dataclass(frozen=True)
@@ -27,30 +40,54 @@ class Resources:
     workers: int
     cluster: Cluster | None = None
     process_bytes: int = PROCESS_BYTES  # of the budget, what is taken before a job starts
+    # A library stays in memory after the image that loaded it. All copies share this set.
+    libraries: set[str] = field(default_factory=set)
+    paid_for: frozenset[str] = frozenset()  # libraries that were taken off before sharing out
 
     def plan(self, source: Source, demand: Demand) -> Plan:
+        self.load([Need(source.name, source.header, demand)])
         try:
             if not self.cluster:
-                return make_plan(
-                    source.header, demand, self.budget, self.workers, self.process_bytes
-                )
-            taken, threads = self.process_bytes + CLUSTER_BYTES, self.cluster.threads_per_process
-            plan = cluster_plan(source.header, demand, self.budget, taken, threads)
-            tiles = Grid(source.header.shape, plan.tile).size
-            return replace(plan, run=max(1, min(plan.run, tiles // (4 * self.cluster.workers))))
+                return make_plan(source.header, demand, self.budget, self.workers, self.taken_bytes)
+            threads = self.cluster.threads_per_process
+            return cluster_plan(source.header, demand, self.budget, self.taken_bytes, threads)
         except BudgetError as error:
             raise BudgetError(f"{source.name}: {error}") from None
 
     def plan_ahead(self, source: Source, demand: Demand) -> Plan:
-        """The plan that a scan will make, so that a job can be refused before it starts."""
+        """The plan that a pass will make."""
         return self.suited_to(source, demand).plan(source, demand)
 
+    def require(self, needs: Iterable[Need]) -> int:
+        """Refuse a job before it starts, naming a budget that does for all of its passes.
+
+        Returns the bytes that each thread has to spare.
+        """
+        names = {(header, demand): name for name, header, demand in needs}
+        self.load(Need(name, *pair) for pair, name in names.items())
+        threads = self.cluster.threads_per_process if self.cluster else 1
+        least = {pair: least_bytes(*pair) * (1 if pair[1].ordered else threads) for pair in names}
+        worst = max(least, key=least.__getitem__)
+        if (needed := self.taken_bytes + least[worst]) > self.budget:
+            raise BudgetError(f"{names[worst]}: {refusal(self.budget, needed)}")
+        return (self.budget - needed) // threads
+
+    def load(self, needs: Iterable[Need]) -> None:
+        for need in needs:
+            self.libraries.update(need.header.libraries, need.demand.libraries)
+
     def check_fits_a_page(self) -> None:
-        self.side_by_side(0)
+        if self.budget < self.taken_bytes + LEAST_JOB_BYTES:
+            raise refusal(self.budget, self.taken_bytes + LEAST_JOB_BYTES)
+
+    @property
+    def taken_bytes(self) -> int:
+        loaded = library_bytes(self.libraries - self.paid_for)
+        return self.process_bytes + loaded + CLUSTER_BYTES * bool(self.cluster)
 
     @property
     def spare_bytes(self) -> int:
-        return max(0, self.budget - self.process_bytes)
+        return max(0, self.budget - self.taken_bytes)
 
     def less(self, taken: int) -> Resources:
         return replace(self, process_bytes=self.process_bytes + taken)
@@ -58,18 +95,21 @@ class Resources:
     def side_by_side(self, pages: int) -> tuple[int, Resources]:
         """How many pages one process labels at once, and the resources of each."""
         if self.cluster:  # Its threads all take pages, whatever we would prefer.
-            slots = self.cluster.threads_per_process
-            share = share_out(self.budget, self.process_bytes + CLUSTER_BYTES, 1)[1] // slots
-            return slots, Resources(share, 1, process_bytes=0)
-        slots, share = share_out(self.budget, self.process_bytes, min(self.workers, pages))
-        return slots, Resources(share, self.workers // slots, process_bytes=0)
+            slots, workers = self.cluster.threads_per_process, 1
+        else:
+            slots = share_out(self.spare_bytes, min(self.workers, pages))
+            workers = self.workers // slots
+        share, paid_for = self.spare_bytes // slots, frozenset(self.libraries)
+        return slots, Resources(share, workers, None, 0, self.libraries, paid_for)
 
     def locally(self) -> Resources:
-        return replace(self, cluster=None, process_bytes=self.process_bytes + CLUSTER_BYTES)
+        return replace(self.less(CLUSTER_BYTES), cluster=None) if self.cluster else self
 
-    def suited_to(self, source: Source, demand: Demand, folder: Folder | None = None) -> Resources:
+    def suited_to(
+        self, source: Source, demand: Demand, folder: StorePath | None = None
+    ) -> Resources:
         """These resources, less the cluster where its workers could not reach the pixels."""
-        if self.cluster is None:
-            return self
-        unshared = folder and not folder.is_local and self.plan(source, demand).spool
-        return self.locally() if demand.ordered or unshared or source.identity() is None else self
+        if self.cluster is None or demand.ordered or source.identity() is None:
+            return self.locally()
+        is_unshared = folder and not folder.is_local and self.plan(source, demand).spool
+        return self.locally() if is_unshared else self

@@ -5,29 +5,32 @@ from __future__ import annotations
 import itertools
 import sys
 import threading
+import time
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import partial
-from typing import Any, Protocol, TypeVar
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, Generic, Protocol, TypeVar
 
 from streamseg.engine.machine import tame_allocator
 from streamseg.errors import StreamsegError, UsageError
 
 R = TypeVar("R")
 GRAPH_TASKS = 512  # A graph costs memory for each task, so a long pass is many graphs.
+RECOUNT_SECONDS = 0.5  # how soon a cluster's new workers are noticed
 
 
 class Runner(Protocol):
-    workers: int
+    @property
+    def workers(self) -> int: ...
 
     def run(
-        self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], window: int = 0
+        self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], ahead: int = 2
     ) -> None:
         """Run the tasks, and give their results to `take` one at a time, in order.
 
-        At most `window` results are being made or waiting; by default, twice the workers.
+        For each worker, at most `ahead` results are being made or waiting.
         """
 
 
@@ -48,7 +51,7 @@ def stop_if_cancelled(*_: object) -> None:
 
 
 class Threads:
-    """Dask's threaded scheduler. When `run` returns or raises, no task is still running."""
+    """Dask's local scheduler. When `run` returns or raises, no task is still running."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
@@ -56,98 +59,109 @@ class Threads:
         self.outer = getattr(_this_thread, "runner", None)  # whose task this is, if any
 
     def run(
-        self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], window: int = 0
+        self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], ahead: int = 2
     ) -> None:
+        from dask.local import get_async, get_sync
+
         remaining, self.is_cancelled = iter(tasks), False
-        while batch := list(itertools.islice(remaining, GRAPH_TASKS if self.workers > 1 else 1)):
-            if len(batch) == 1:
-                take(batch[0]())
-            else:
-                self._run_graph(batch, take, window or 2 * self.workers)
-
-    def _run_graph(
-        self, tasks: Sequence[Callable[[], R]], take: Callable[[R], None], window: int
-    ) -> None:
-        """Dask's threads only queue the tasks, for a crew that goes straight from one to the next.
-
-        Left to itself, Dask would start the newest task in the window and stall on the oldest.
-        And a thread that is woken for a task often waits for a busy core while another is idle.
-        """
-        from dask.threaded import get
-
-        def in_turn(task: Callable[[], R]) -> R:
-            return crew.submit(self._as_member, task).result()
-
-        graph = _chained([partial(in_turn, task) for task in tasks], take, window)
-        threads = window + 1 if window < len(tasks) else 2 * self.workers
-        with (
-            ThreadPoolExecutor(self.workers, "streamseg") as crew,
-            ThreadPoolExecutor(threads, "streamseg-dask") as pool,
-        ):
+        with ThreadPoolExecutor(self.workers, "streamseg", self._join) as pool:
             try:
-                get(graph, ("take", len(tasks) - 1), pool=pool)
+                while batch := list(itertools.islice(remaining, GRAPH_TASKS)):
+                    if min(self.workers, len(batch)) == 1:  # No thread is worth starting.
+                        graph = _InOrder(batch, take).graph(window=1)
+                        get_sync(graph, list(graph), chunksize=1)
+                    else:
+                        # Dask queues every task that is ready, so no thread waits to be given one.
+                        graph = _InOrder(batch, take).graph(ahead * self.workers)
+                        get_async(pool.submit, len(batch), graph, list(graph), chunksize=1)
             except BaseException:
                 self.is_cancelled = True
                 raise
 
-    def _as_member(self, task: Callable[[], R]) -> R:
+    def _join(self) -> None:
         _this_thread.runner = self
+
+
+class _InOrder(Generic[R]):
+    """Tasks whose results are taken in order, by whichever thread completes the next one due."""
+
+    def __init__(self, tasks: Sequence[Callable[[], R]], take: Callable[[R], None]) -> None:
+        self._tasks, self._take = tasks, take
+        self._waiting: dict[int, R] = {}
+        self._due, self._lock = 0, threading.Lock()
+
+    def graph(self, window: int) -> dict[Any, Any]:
+        """A task depends on all that are `window` or more before it, which bounds the results."""
+        from dask.task_spec import Task, TaskRef
+
+        # A registered cache would take another graph's results for those of the same key.
+        name = f"streamseg-{uuid.uuid4().hex}"
+        keys = [f"{name}-{number:03}" for number in range(len(self._tasks))]
+        graph = {}
+        for number, key in enumerate(keys):
+            before = keys[: max(0, number + 1 - window)][-window:]
+            graph[key] = Task(key, self._do, number, *map(TaskRef, before))
+        return graph
+
+    def _do(self, number: int, *_: None) -> None:
         stop_if_cancelled()
-        return task()
-
-
-def _chained(tasks: Sequence[Callable[[], R]], take: Callable[[R], None], window: int) -> dict:
-    """A graph whose edges keep the results in order and bound how many exist."""
-    from dask.task_spec import Task, TaskRef
-
-    def work(number: int, *_: None) -> R:
-        return tasks[number]()
-
-    def deliver(result: R, *_: None) -> None:
-        take(result)
-
-    def after(number: int) -> list[TaskRef]:
-        return [TaskRef(("take", number))] if number >= 0 else []
-
-    nodes = []
-    for number in range(len(tasks)):
-        made = Task(("work", number), work, number, *after(number - window))
-        nodes += [made, Task(("take", number), deliver, TaskRef(made.key), *after(number - 1))]
-    return {node.key: node for node in nodes}
+        self._waiting[number] = self._tasks[number]()
+        with self._lock:
+            while self._due in self._waiting:
+                self._take(self._waiting.pop(self._due))
+                self._due += 1
 
 
 class Cluster:
-    """A dask.distributed cluster. A task whose worker dies is run again on another."""
+    """A dask.distributed cluster. Workers may join it at any time, and a task whose worker dies
+    is run again on another."""
 
     def __init__(self, client: Any) -> None:
-        self._client = client
+        self._client, self._threads, self._counted = client, [1], -RECOUNT_SECONDS
         client.wait_for_workers(1)
-        threads = client.nthreads().values()
-        self.workers = sum(threads)
-        self.threads_per_process = max(threads)
+
+    @property
+    def workers(self) -> int:
+        return sum(self._thread_counts())
+
+    @property
+    def threads_per_process(self) -> int:
+        return max(self._thread_counts())
 
     def run(
-        self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], window: int = 0
+        self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], ahead: int = 2
     ) -> None:
-        from concurrent.futures import CancelledError
-
         from distributed import KilledWorker
         from distributed.comm import CommClosedError
 
-        running: deque[Any] = deque()
+        remaining, running = iter(tasks), deque[Any]()
         try:
-            for task in tasks:
-                if len(running) >= (window or 2 * self.workers):
+            while True:
+                room = max(0, ahead * self.workers - len(running))
+                for task in itertools.islice(remaining, room):
+                    running.append(self._client.submit(_on_worker, task, pure=False))
+                if not running:
+                    return
+                if _ends_soon(running[0]):
                     take(running.popleft().result())
-                running.append(self._client.submit(_on_worker, task, pure=False))
-            while running:
-                take(running.popleft().result())
         except (KilledWorker, CommClosedError, CancelledError) as error:
             cause = " ".join(str(error).split())[:200]
             raise StreamsegError(f"the cluster failed; run again to continue: {cause}") from error
         finally:
             if running and self._client.status == "running":
                 self._client.cancel(list(running))
+
+    def _thread_counts(self) -> list[int]:
+        if time.monotonic() >= self._counted + RECOUNT_SECONDS:
+            self._threads = list(self._client.nthreads().values()) or self._threads
+            self._counted = time.monotonic()
+        return self._threads
+
+
+def _ends_soon(future: Any) -> bool:
+    with suppress(TimeoutError):
+        future.exception(RECOUNT_SECONDS)
+    return bool(future.done())
 
 
 def _on_worker(task: Callable[[], R]) -> R:

@@ -15,10 +15,10 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from streamseg.engine.runners import Threads, stop_if_cancelled
-from streamseg.engine.scan import Progress
+from streamseg.engine.tile_pass import Progress
 from streamseg.errors import OutputError
 from streamseg.geometry import Box, Grid
-from streamseg.sources.base import Header, Patch, Pieces, Source, assemble
+from streamseg.readers.base import Header, Patch, Pieces, Source, assemble
 
 STRIPE = 512
 SLAB_ROWS = 512

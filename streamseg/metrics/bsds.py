@@ -7,8 +7,8 @@ from typing import Any
 
 from streamseg.errors import InputError
 from streamseg.locations import filesystem_of, is_path
-from streamseg.sources.labels import LabelSource, open_labels
-from streamseg.sources.stored import blame
+from streamseg.readers.labels import LabelSource, open_labels
+from streamseg.readers.stored import blame
 
 
 def is_matlab(truth: Any) -> bool:

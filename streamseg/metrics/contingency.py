@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamseg.engine.aligned import AlignedSources, aligned_pass
 from streamseg.engine.job import Job
 from streamseg.engine.plan import Demand
-from streamseg.engine.scan import Tile
-from streamseg.engine.together import Together, scan_together
+from streamseg.engine.tile_pass import Tile
 from streamseg.errors import BudgetError
-from streamseg.sources import Patch, Source
-from streamseg.sources.labels import NO_LABEL, labels_at, run_starts
+from streamseg.readers import Patch, Source
+from streamseg.readers.labels import NO_LABEL, labels_at, run_starts
 
 PAIR_BYTES = 200  # a row of a table, while it waits, is merged or is scored
 DENSE_CELLS = 1 << 18
@@ -61,18 +61,18 @@ def count_pairs(job: Job, sources: Sequence[Source]) -> list[Table]:
                     f"labels: raise --memory by {PAIR_BYTES} MB for each further million"
                 )
 
-    with scan_together(job, "comparing", sources, demand(sources)) as (scan, together):
-        room = LEAST_PAIRS + scan.granted_bytes // PAIR_BYTES
+    with aligned_pass(job, "comparing", sources, demand(sources)) as (tile_pass, aligned):
+        room = LEAST_PAIRS + tile_pass.granted_bytes // PAIR_BYTES
         is_wide = any(source.header.dtype.itemsize > 1 for source in sources)
-        run = 1 if is_wide else min(scan.plan.run, max(1, 16 // len(parts)))
-        scan.map("comparing", partial(_count, together), take, run=run)
+        run = 1 if is_wide else min(tile_pass.plan.run, max(1, 16 // len(parts)))
+        tile_pass.map("comparing", partial(_count, aligned), take, run=run)
     return [_merged(waiting) for waiting in parts]
 
 
-def _count(together: Together, tiles: Iterable[Tile]) -> list[Table]:
+def _count(aligned: AlignedSources, tiles: Iterable[Tile]) -> list[Table]:
     tables = []
     for tile in tiles:
-        patches = together.patches(tile)
+        patches = aligned.patches(tile)
         labels = next(patches)
         tables.append([_table(labels, truth) for truth in patches])
     return [_merged(of_truth) for of_truth in zip(*tables, strict=True)]

@@ -13,7 +13,7 @@ from streamseg.errors import InputError
 from streamseg.metrics import polarity
 from streamseg.metrics.contingency import Table, count_pairs
 from streamseg.metrics.scores import Scores, binary_scores, partition_scores
-from streamseg.sources.labels import LabelSource
+from streamseg.readers.labels import LabelSource
 
 Ink = Sequence[int] | None
 

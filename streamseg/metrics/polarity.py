@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamseg.metrics.contingency import Table, numbered
-from streamseg.sources.labels import NO_LABEL, LabelSource
+from streamseg.readers.labels import NO_LABEL, LabelSource
 
 LIGHT = 128
 OUTSIDE = 255  # in labels of `layers` that have lost their file

@@ -79,16 +79,16 @@ def start_on_finished(folder, count):
 
 def checkpoint_share(folder):
     import streamseg as ss
-    from streamseg.outputs.folder import Folder
+    from streamseg.store.paths import StorePath
 
-    save, spent = Folder.save, []
+    save, spent = StorePath.save, []
 
     def timed_save(*arguments):
         started = time.perf_counter()
         save(*arguments)
         spent.append(time.perf_counter() - started)
 
-    Folder.save = timed_save
+    StorePath.save = timed_save
     for method in (ss.IC(), ss.AKM()):
         spent.clear()
         large = inputs.tiled_tiff(folder, "noisy")

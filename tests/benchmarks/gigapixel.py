@@ -44,13 +44,13 @@ def compare_kernels(name):
     import plain
 
     import streamseg as ss
-    from streamseg.engine.band_kernel import new_planes, to_planes
+    from streamseg.clustering.ic.state import State
     from streamseg.engine.bands import ALL_WHOLE
-    from streamseg.methods.ic_state import State
+    from streamseg.engine.planar import into_band, new_band
 
     def ours(pixels):
-        planes = new_planes(pixels.shape[:2], 3, np.uint8)
-        to_planes(pixels, planes, 0)
+        planes = new_band(pixels.shape[:2], 3, np.uint8)
+        into_band(pixels, planes, 0)
         labels = np.zeros((len(pixels) - 2, pixels.shape[1]), np.uint8)
         State(ss.IC(), 3).advance(planes, ALL_WHOLE, labels)
         return labels[:, 1:-1]

@@ -16,11 +16,11 @@ from inputs import DATA
 from timing import print_head, print_row
 
 import streamseg as ss
-from streamseg.engine.scan import read_tile
+from streamseg.clustering.centres.seeds import FrameMeans
+from streamseg.engine.tile_pass import read_tile
 from streamseg.geometry import Box
-from streamseg.methods.seeds import FrameMeans
 from streamseg.metrics.bsds import segmentations
-from streamseg.sources import open_source
+from streamseg.readers import open_source
 
 BSDS = DATA / "bsds500"
 FIGURES = Path(__file__).parents[2] / "docs" / "figures"

@@ -15,7 +15,7 @@ from timing import print_head, print_row, streamseg, timed
 
 import streamseg as ss
 from streamseg.geometry import Box
-from streamseg.sources import Header, Patch, Source
+from streamseg.readers import Header, Patch, Source
 
 BLOCK = 2048
 

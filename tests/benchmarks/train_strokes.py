@@ -28,7 +28,7 @@ from streamseg.documents.network import SPANS, WIDTH
 from streamseg.documents.page import SHARPENING, describe
 from streamseg.documents.paper import PAGE
 from streamseg.documents.planes import planes_of
-from streamseg.documents.strokes import BLOCK, TERMS, UNIT
+from streamseg.documents.strokes import BLOCK, FEATURES, UNIT
 from streamseg.documents.survey import survey_tile
 from streamseg.geometry import Box
 
@@ -153,7 +153,7 @@ def drawn(seed):
         box = (top, left, top + random.integers(110, 300), left + random.integers(150, 440))
         density = 1 - random.choice([0, 0, 0.08, 0.16]) * abs(clouds(random, sheet.shape, 5))
         sheet.lay(tuple(paper * (1 - darkness)), marks(sheet, box, size), density)
-    pixels = sheet.scan(blur, spread(random, 0.7, 9) * contrast, random.uniform(0, 0.45))
+    pixels = sheet.tile_pass(blur, spread(random, 0.7, 9) * contrast, random.uniform(0, 0.45))
     return digitised(random, pixels), np.float32(sheet.truth > 0)
 
 
@@ -172,7 +172,7 @@ def examples(random, pixels, truth, count, sides, fine=0):
     style = strokes.Style(contrast, grain, edge * page.scale**SHARPENING)
     multiply(planes, box, page.gains, side)
     flat = np.pad(planes, [(0, 0), (BLOCK, BLOCK), (0, 0)], "symmetric")
-    terms = strokes.terms_of(flat, BLOCK, flat.shape[1] - BLOCK)[:, BLOCK:]
+    features = strokes.features_of(flat, BLOCK, flat.shape[1] - BLOCK)[:, BLOCK:]
     solid = page.sampled(page.solid, box._replace(top=-BLOCK, bottom=box.bottom + BLOCK), BLOCK)
     blocks = strokes.blocks_of(flat, solid, style)[:, 1:]
     inside = (page.zones == PAGE).repeat(side, 0).repeat(side, 1)
@@ -185,7 +185,7 @@ def examples(random, pixels, truth, count, sides, fine=0):
         crop = np.s_[..., top : top + CROP // BLOCK, left : left + CROP // BLOCK]
         inner = Box(top * BLOCK + MARGIN, left * BLOCK + MARGIN, top * BLOCK + CROP - MARGIN,
                     left * BLOCK + CROP - MARGIN).slices  # fmt: skip
-        parts = terms[:, *inner] / np.float32(UNIT * style.contrast), blocks[crop], truth[inner]
+        parts = features[:, *inner] / np.float32(UNIT * style.contrast), blocks[crop], truth[inner]
         yield [np.float16(part) for part in (*parts, weight[inner])]
 
 
@@ -237,19 +237,19 @@ class Network(torch.nn.Module):
         self.gains = torch.tensor([8.0, 24, 24, 8, 4])
         self.means = torch.tensor([1] * (WIDTH + WIDTH // 2) + [1 / 9] * (WIDTH // 2))
         self.layers = torch.nn.ModuleList(torch.nn.Linear(2 * WIDTH, WIDTH) for _ in SPANS)
-        self.last = torch.nn.Linear(WIDTH, TERMS + 1)
+        self.last = torch.nn.Linear(WIDTH, FEATURES + 1)
         self.last.bias.data = torch.tensor([1.0, 0, 0.5, 0, -1])
         between = functional.interpolate(torch.eye(CROP // BLOCK)[None], None, BLOCK, "linear")
         self.between = between[0, :, MARGIN:-MARGIN].contiguous()
 
-    def forward(self, terms, blocks):
+    def forward(self, features, blocks):
         state = (blocks.flatten(1) - self.centre[:, None]) / self.spread[:, None]
         for number, (layer, span) in enumerate(zip(self.layers, SPANS, strict=True)):
             mix = layer.weight * self.means + bool(number) * torch.eye(WIDTH, 2 * WIDTH)
             state = torch.addmm(layer.bias[:, None], mix, Neighbours.apply(state, span)).relu_()
         weights = (self.last.weight @ state + self.last.bias[:, None]) * self.gains[:, None]
         weights = self.between.T @ (weights.view(-1, *blocks.shape[1:]) @ self.between)
-        return (weights * terms).sum(0)
+        return (weights * features).sum(0)
 
     @torch.no_grad()
     def table(self):
@@ -261,8 +261,8 @@ class Network(torch.nn.Module):
         table[0, :, :-1] /= self.spread.repeat(2)
         table[0, :, -1] -= table[0, :, :-1] @ self.centre.repeat(2)
         table[:, :, WIDTH + WIDTH // 2 : -1] /= 9
-        table[-1, : TERMS + 1, :WIDTH] = self.last.weight * self.gains[:, None]
-        table[-1, : TERMS + 1, -1] = self.last.bias * self.gains
+        table[-1, : FEATURES + 1, :WIDTH] = self.last.weight * self.gains[:, None]
+        table[-1, : FEATURES + 1, -1] = self.last.bias * self.gains
         return table.reshape(-1, 2 * WIDTH + 1).numpy()
 
 
@@ -286,8 +286,10 @@ def train(real, synthetic, steps):
         chosen = [real[i] for i in random.integers(len(real), size=size * 5 // 8)]
         chosen += [synthetic[i] for i in random.integers(len(synthetic), size=size * 3 // 8)]
         parts = (torch.from_numpy(np.stack(part, -3)).float() for part in zip(*chosen, strict=True))
-        terms, *others = parts
-        return functional.pad(terms, [0] * 7 + [1], value=1), *others  # The threshold's term is 1.
+        features, *others = parts
+        return functional.pad(
+            features, [0] * 7 + [1], value=1
+        ), *others  # The threshold's term is 1.
 
     network = Network(batch(512)[1])
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, betas=(0.9, 0.98))
@@ -296,8 +298,8 @@ def train(real, synthetic, steps):
     )
     running = 0.0
     for step in range(1, steps + 1):
-        terms, blocks, truth, weight = batch(BATCH)
-        loss = functional.binary_cross_entropy_with_logits(network(terms, blocks), truth, weight)
+        features, blocks, truth, weight = batch(BATCH)
+        loss = functional.binary_cross_entropy_with_logits(network(features, blocks), truth, weight)
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.1)

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from streamseg.geometry import Box
-from streamseg.sources import open_source
-from streamseg.sources.base import assemble
+from streamseg.readers import open_source
+from streamseg.readers.base import assemble
 
 COMPRESSORS = {
     1: bytes,

@@ -18,7 +18,8 @@ import zarr
 from source_files import encoded, picture
 
 from streamseg.errors import InputError, UsageError
-from streamseg.sources import count_pages, open_source, tiff
+from streamseg.readers import count_pages, open_source
+from streamseg.readers.tiff import reader as tiff
 
 BUDGET, MOST_MEMORY, MOST_SECONDS = 100 << 20, 700 << 20, 5
 

@@ -1,0 +1,1 @@
+"""Adaptive k-means and the baselines, on one loop."""

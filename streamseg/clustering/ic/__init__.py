@@ -1,0 +1,1 @@
+"""Incremental clustering: one state that the pixels pass through in order."""

@@ -1,0 +1,295 @@
+"""The one traversal: a function mapped over tiles with halos, in parallel and in bounded memory.
+
+Functions given to a pass may run on another machine. They must pickle, and must not change shared
+state. Results always arrive in the order of `TilePass.order`.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from streamseg.engine.levels import Range, frozen
+from streamseg.engine.plan import Plan
+from streamseg.engine.planes import Plane
+from streamseg.engine.runners import Runner, stop_if_cancelled
+from streamseg.geometry import Box, Grid, Shape
+from streamseg.readers import Header, Patch, Source
+from streamseg.store.checkpoints import Checkpoints, Entry, Totals
+from streamseg.store.codecs import Codec
+from streamseg.store.overviews import needs_overview
+from streamseg.store.paths import StorePath
+from streamseg.store.shards import Batch, Shard, ShardWriter
+from streamseg.store.tiles import TileStore
+
+R = TypeVar("R")
+Progress = Callable[[str, int, int], None]  # the stage, pixels done, pixels in all
+FINISHED = "finished"
+ALL_VALID = frozen(np.zeros((0, 0), bool))
+
+
+class Tile(NamedTuple):
+    box: Box
+    outer: Box  # `box` with its halo, as far as the image reaches; this is what `pixels` holds
+    pixels: np.ndarray
+    valid: np.ndarray | None
+    image: Shape
+
+    @property
+    def core(self) -> tuple[slice, slice]:
+        """Where `box` lies in `pixels`."""
+        return self.box.within(self.outer)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """`valid` for kernels, which take no None."""
+        return ALL_VALID if self.valid is None else frozen(self.valid)
+
+
+Summarise = Callable[[Iterable[Tile]], Totals]
+Make = Callable[[Tile], Sequence[np.ndarray]]
+Combine = Callable[[Totals, Totals], Totals]
+
+
+class Images(Protocol):
+    """What a method learns from: one `TilePass`, or a collection of images."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def channels(self) -> int: ...
+
+    @property
+    def granted_bytes(self) -> int: ...
+
+    @property
+    def workers(self) -> int:
+        """The threads that share one process's memory."""
+
+    def fold(self, name: str, step: Callable[[TilePass, Totals | None], Totals]) -> Totals:
+        """Carry totals through each image in turn. A resumed run skips the images it has done."""
+
+    def reduce(self, name: str, summarise: Summarise, combine: Combine, halo: int = 0) -> Totals:
+        """One map-reduce over every tile of every image; see `TilePass.reduce`."""
+
+
+@dataclass(frozen=True)
+class TilePass:
+    source: Source
+    plan: Plan
+    runner: Runner
+    folder: StorePath  # scratch, which a resumed run finds again
+    checkpoints: Checkpoints
+    codec: Codec
+    progress: Progress
+    value_range: Range | None = None  # of the stored pixels, where `source` gives levels
+    scope: str = ""  # tells this image's checkpoints from those of others
+    wanted: tuple[Plane, ...] = ()  # by the run's writers, beside the labels
+    stores: dict[tuple[str, Shape], TileStore] = field(default_factory=dict)  # shared by copies
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def workers(self) -> int:
+        return self.plan.workers
+
+    @property
+    def header(self) -> Header:
+        return self.source.header
+
+    @property
+    def channels(self) -> int:
+        return self.header.channels
+
+    @property
+    def granted_bytes(self) -> int:
+        return self.plan.granted_bytes
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.header.shape, self.plan.tile)
+
+    def over(self, source: Source) -> TilePass:
+        """The same traversal of other pixels, from which no writer's plane is then made."""
+        wanted = tuple(plane for plane in self.wanted if not plane.of_pixels)
+        return replace(self, source=source, wanted=wanted)
+
+    def order(self) -> Iterator[Box]:
+        """Every tile: in raster order within each panel, and the panels from left to right."""
+        grid, wide = self.grid, self.plan.panel // self.plan.tile[1]
+        for first in range(0, grid.columns, wide):
+            for row in range(grid.rows):
+                for column in range(first, min(first + wide, grid.columns)):
+                    yield grid.box(row * grid.columns + column)
+
+    def map(
+        self,
+        stage: str,
+        function: Callable[[Iterable[Tile]], R],
+        take: Callable[[R], None],
+        halo: int = 0,
+        boxes: Iterable[Box] | None = None,
+        skipped: int = 0,
+        run: int | None = None,
+    ) -> None:
+        """Apply `function` to runs of tiles, by default all, and `take` each result in order.
+
+        `skipped` is the pixels that an earlier run did, for the progress.
+        """
+        done, total = skipped, Box.of(self.header.shape).area
+
+        def counted(outcome: tuple[R, int]) -> None:
+            nonlocal done
+            take(outcome[0])
+            done += outcome[1]
+            self.progress(stage, done, total)
+
+        self.progress(stage, done, total)
+        boxes = self.order() if boxes is None else boxes
+        runs = batched(boxes, run) if run else self._runs(iter(boxes), total - skipped)
+        self.runner.run((partial(_apply, function, self.source, halo, r) for r in runs), counted)
+        self.progress(stage, total, total)
+
+    def _runs(self, boxes: Iterator[Box], pixels: int) -> Iterator[list[Box]]:
+        while run := list(itertools.islice(boxes, self.plan.next_run(pixels, self.runner.workers))):
+            pixels -= sum(box.area for box in run)
+            yield run
+
+    def fold(self, name: str, step: Callable[[TilePass, Totals | None], Totals]) -> Totals:
+        return step(self, None)
+
+    def reduce(self, name: str, summarise: Summarise, combine: Combine, halo: int = 0) -> Totals:
+        """One map-reduce. `combine` returns new arrays, and is exact, so no tiling can show.
+
+        `name` is unique in the job: a resumed run finds its totals, whole or partial, under it.
+        """
+        if not halo and self.plan.tile != self.plan.stored_tile:
+            return replace(self, plan=self.plan.without_halo()).reduce(name, summarise, combine)
+        route = f"{self.scope} {self.plan.tile} {self.plan.panel}"
+        entry = self.checkpoints.load(name)
+        if entry and entry.route == f"{self.scope} {FINISHED}":
+            return entry.totals
+        state = entry if entry and entry.route == route else Entry(route, 0, ())
+
+        def take(outcome: tuple[Totals, int]) -> None:
+            nonlocal state
+            part, tiles = outcome
+            totals = combine(state.totals, part) if state.done else part
+            state = Entry(route, state.done + tiles, totals)
+            self.checkpoints.save(name, state)
+
+        boxes = self.order()
+        skipped = sum(box.area for box in itertools.islice(boxes, state.done))
+        self.map(name, partial(_with_count, summarise), take, halo, boxes, skipped)
+        self.checkpoints.save(name, Entry(f"{self.scope} {FINISHED}", 0, state.totals))
+        return state.totals
+
+    def store(self, plane: Plane, is_overview: bool = False) -> TileStore:
+        """The store of a plane, holding whatever an earlier run left in it."""
+        key = plane.name, self.plan.stored_tile
+        if key not in self.stores:
+            image, tile = (Box.of(s).reduced(plane.scale).shape for s in (self.grid.image, key[1]))
+            writer = ShardWriter(
+                self.folder / "{}-{}-{}x{}".format(plane.name, plane.scale, *tile),
+                Grid(image, tile),
+                np.dtype(plane.dtype),
+                plane.codec or self.codec,
+                has_overview=plane.is_labels and needs_overview(image, is_overview),
+                is_counted=plane.is_labels,
+                channels=plane.channels,
+                scale=plane.scale,
+            )
+            self.stores[key] = TileStore(writer)
+        return self.stores[key]
+
+    def write_labels(
+        self, stage: str, assign: Callable[[Tile], np.ndarray], dtype: Any, halo: int = 0
+    ) -> TileStore:
+        """`write`, where the labels are the only plane."""
+        plane = Plane.of_labels(dtype)
+        return self.write(stage, [plane], partial(_alone, assign), halo)[plane.name]
+
+    def write(
+        self, stage: str, planes: Sequence[Plane], make: Make, halo: int = 0
+    ) -> dict[str, TileStore]:
+        """Store `make(tile)`, each plane's values for `tile.box`, for every tile not stored before.
+
+        The same tiles feed the wanted planes that need only pixels.
+        """
+        stores = [self.store(plane) for plane in (*planes, *self.fed)]
+        needed = stores[: len(planes)] or stores
+
+        def take(shards: list[list[Shard]]) -> None:
+            for store, own in zip(stores, shards, strict=True):
+                store.add(own)
+
+        missing = (box for box in self.order() if not all(store.holds(box) for store in needed))
+        task = partial(_store_tiles, [store.shard_writer for store in stores], make, self.fed)
+        self.map(stage, task, take, halo, missing, min(store.stored_pixels for store in needed))
+        return {plane.name: self.store(plane) for plane in planes}
+
+    @property
+    def fed(self) -> list[Plane]:
+        """The wanted planes that need only pixels."""
+        return [plane for plane in self.wanted if plane.of_pixels]
+
+    def finish_fed(self) -> dict[str, TileStore]:
+        """Those planes. The image is read again only for tiles that no other pass has fed them."""
+        if not all(self.store(plane).holds(Box.of(self.header.shape)) for plane in self.fed):
+            self.write("reading again", [], _nothing)
+        return {plane.name: self.store(plane) for plane in self.fed}
+
+
+def batched(items: Iterable[R], size: int) -> Iterator[list[R]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
+
+
+def read_tile(source: Source, box: Box, halo: int) -> Tile:
+    outer = box.with_halo(halo, source.header.shape) if halo else box
+    return Tile(box, outer, *source.read(outer), source.header.shape)
+
+
+def _apply(
+    function: Callable[[Iterable[Tile]], R], source: Source, halo: int, boxes: Sequence[Box]
+) -> tuple[R, int]:
+    def tiles() -> Iterator[Tile]:
+        for box in boxes:
+            stop_if_cancelled()
+            yield read_tile(source, box, halo)
+
+    return function(tiles()), sum(box.area for box in boxes)
+
+
+def _with_count(summarise: Summarise, tiles: Iterable[Tile]) -> tuple[Totals, int]:
+    counter = itertools.count()
+    return summarise(tile for tile, _ in zip(tiles, counter, strict=False)), next(counter)
+
+
+def _alone(assign: Callable[[Tile], np.ndarray], tile: Tile) -> list[np.ndarray]:
+    return [assign(tile)]
+
+
+def _nothing(tile: Tile) -> list[np.ndarray]:
+    return []
+
+
+def _store_tiles(
+    writers: Sequence[ShardWriter], make: Make, fed: Sequence[Plane], tiles: Iterable[Tile]
+) -> list[list[Shard]]:
+    batches = [Batch(writer) for writer in writers]
+    for tile in tiles:
+        patch = Patch(tile.pixels, tile.valid).cut(tile.core)
+        blocks = [*make(tile), *(plane.of_pixels(patch) for plane in fed if plane.of_pixels)]
+        for batch, block in zip(batches, blocks, strict=True):
+            batch.add(tile.box, block)
+    return [batch.finish() for batch in batches]

@@ -1,0 +1,209 @@
+"""Runs a folder: small pages side by side, and then each large one with the whole budget."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from streamseg.engine.machine import peak_memory
+from streamseg.engine.plan import LISTED_BYTES
+from streamseg.engine.resources import Need, Resources
+from streamseg.engine.runners import Runner, Threads, stop_if_cancelled
+from streamseg.errors import BudgetError, InputError, InTheWay, StreamsegError, UsageError
+from streamseg.jobs.folder.migration import adopt
+from streamseg.jobs.folder.mirror import Item, Mirror
+from streamseg.jobs.folder.verdict import InputState, judge
+from streamseg.jobs.folder.worker import Attempt, PageWorker, Task
+from streamseg.jobs.labelling import Pipeline
+from streamseg.locations import Location
+from streamseg.manifest import Manifest, Place, current_places, read_row
+from streamseg.pages import has_images
+from streamseg.readers import open_source
+
+PAGES_AHEAD = 8  # for each worker, so that one slow page does not leave the others idle
+MOST_HEADERS = 1000  # that are read to name a budget, so that a refusal comes quickly
+
+
+@dataclass
+class FolderResult:
+    """What a run over a folder did. The manifest has a row for every page."""
+
+    output: str
+    manifest: str
+    done: int = 0
+    skipped: int = 0  # files that an earlier run had finished
+    flagged: int = 0
+    failures: list[str] = field(default_factory=list)  # one message for each
+    redone: dict[str, int] = field(default_factory=dict)  # of those done, the pages for each reason
+    kept: list[str] = field(default_factory=list)  # outputs that a person has changed
+    set_aside: list[str] = field(default_factory=list)  # the new names of old outputs
+    seconds: float = 0.0
+    peak_memory: int | None = None  # bytes that this process has held at most
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"failed": len(self.failures)}
+
+
+def run_folder(pipeline: Pipeline, root: Location, results: Location | None) -> FolderResult:
+    if results is None:
+        raise UsageError(f"{root} is a folder, so it needs an output folder")
+    mirror = Mirror(root, results, pipeline)
+    mirror.check()
+    if not pipeline.options.shard and os.access(root, os.R_OK) and not has_images(root):
+        raise InputError(f"{mirror.root} holds no images")
+    return _FolderRun(pipeline, mirror).finish()
+
+
+class _FolderRun:
+    def __init__(self, pipeline: Pipeline, mirror: Mirror) -> None:
+        self._mirror, self._options = mirror, pipeline.options
+        self._manifest = Manifest(Path(mirror.results), self._options.shard_pair)
+        self._result = FolderResult(mirror.results, str(self._manifest.path))
+        quiet = replace(self._options, progress=None, on_page=None)
+        self._pipeline = replace(pipeline, options=quiet, review=True)
+        self._handled = self._total = 0
+
+    def finish(self) -> FolderResult:
+        started, unreadable = time.perf_counter(), []
+        files = list(self._mirror.items(lambda *problem: unreadable.append(problem)))
+        whole = self._pipeline.resources.less(len(files) * LISTED_BYTES)
+        self._check_budget([item for item, _ in files], whole)
+        self._mirror.prepare()
+        with self._manifest.held():
+            waiting = self._find_work(files, unreadable)
+            self._total += len(waiting)
+            large: list[Task] = []
+            while waiting:
+                waiting = self._side_by_side(waiting, whole, large)
+            worker = self._worker(whole, self._options.progress and self._keep_count, shared=False)
+            for task in large:
+                self._record(worker(task))
+        self._result.seconds = round(time.perf_counter() - started, 3)
+        self._result.peak_memory = peak_memory()
+        return self._result
+
+    def _check_budget(self, items: Sequence[Item], whole: Resources) -> None:
+        """Count the libraries that each kind of file loads, before the budget is shared out.
+
+        If no page fits, name a budget that does for all.
+        """
+        kinds = {os.path.splitext(item.input)[1].lower(): item for item in reversed(items)}
+        whole.load(need for item in kinds.values() for need in self._needs(item))
+        refused: list[Need] = []
+        for needs in filter(None, map(self._needs, items[:MOST_HEADERS])):
+            with suppress(BudgetError):
+                whole.require(needs)
+                return
+            refused += needs
+        if refused:
+            whole.require(refused)
+
+    def _needs(self, item: Item) -> list[Need]:
+        path, options = os.path.join(self._mirror.root, item.input), self._options
+        writers = [target.writer for target in self._mirror.targets(item).values()]
+        with (
+            suppress(StreamsegError),
+            open_source(path, page=options.page or 1, select=options.select) as source,
+        ):
+            return self._pipeline.needs(source, writers)
+        return []
+
+    def _find_work(
+        self, files: Sequence[tuple[Item, list[str]]], unreadable: Sequence[tuple[Item, InputError]]
+    ) -> list[Task]:
+        since = self._manifest.redoing_since(time.time()) if self._options.overwrite else 0.0
+        places, waiting = current_places(self._mirror.results), []
+        for item, error in unreadable:
+            places.pop(item.input, None)
+            self._total += 1
+            self._record(
+                Attempt(PageWorker(self._mirror, self._pipeline).failure(item, str(error)))
+            )
+        for item, sidecars in files:
+            path = os.path.join(self._mirror.root, item.input)
+            state, rows = (
+                InputState(path, sidecars, self._mirror.origin),
+                places.pop(item.input, []),
+            )
+            recent = (row for row in rows if row.finished >= since)
+            done = frozenset(row.page for row in recent if self._is_done(item, row, path, state))
+            if rows and len(done) == rows[0].pages:
+                self._result.skipped += 1
+            else:
+                waiting.append(Task(item, InputState(path, sidecars, self._mirror.origin), done))
+        # What is left was not found. Results stay, but a file that is gone no longer fails.
+        self._manifest.forget(n for n, rows in places.items() if not any(r.output for r in rows))
+        return waiting
+
+    def _is_done(self, file: Item, row: Place, path: str, state: InputState) -> bool:
+        item = file._replace(page=row.page, pages=row.pages)
+        if row.output != item.output:
+            return False
+        targets = self._mirror.targets(item)
+        try:
+            if not row.has_receipts:
+                adopt(read_row(row), targets, path, state, self._pipeline)
+            verdict = judge(targets, state)
+        except (InTheWay, OSError):  # The page's own attempt meets this again, and reports it.
+            return False
+        if is_done := not verdict.redo and verdict.about["token"] == row.output_stamp:
+            self._result.kept += verdict.kept
+        return is_done
+
+    def _side_by_side(
+        self, tasks: Sequence[Task], whole: Resources, large: list[Task]
+    ) -> list[Task]:
+        """Label what fits a share of the budget. Returns the pages of files that have several."""
+        slots, share = whole.side_by_side(len(tasks))
+        runner: Runner = whole.cluster or Threads(slots)
+        worker = self._worker(share, None if whole.cluster else stop_if_cancelled, shared=True)
+        pages: list[Task] = []
+
+        def take(attempt: Attempt) -> None:
+            if attempt.row:
+                self._record(attempt)
+            elif attempt.too_large:
+                large.append(attempt.too_large)
+            else:
+                pages.extend(attempt.pages)
+                self._total += len(attempt.pages) - 1
+
+        self._keep_count()
+        runner.run((partial(worker, task) for task in tasks), take, PAGES_AHEAD)
+        return pages
+
+    def _worker(self, resources: Resources, progress: Any, shared: bool) -> PageWorker:
+        options = replace(self._pipeline.options, progress=progress)
+        pipeline = replace(self._pipeline, options=options, resources=resources, shared=shared)
+        return PageWorker(self._mirror, pipeline)
+
+    def _record(self, attempt: Attempt) -> None:
+        row, result = attempt.row, self._result
+        assert row
+        row["finished"] = time.time()
+        self._manifest.append(row)
+        self._handled += 1
+        result.kept += attempt.kept
+        result.set_aside += attempt.set_aside
+        if row["error"]:
+            result.failures.append(row["error"])
+        elif attempt.was_done:
+            result.skipped += row["page"] in (None, 1)
+        else:
+            result.done += 1
+            result.flagged += bool(row["flags"])
+        if reason := row["redone"]:
+            result.redone[reason] = result.redone.get(reason, 0) + 1
+        if self._options.on_page:
+            self._options.on_page(row)
+        self._keep_count()
+
+    def _keep_count(self, *_: object) -> None:
+        if self._options.progress:
+            self._options.progress("pages", self._handled, max(self._total, self._handled))

@@ -1,0 +1,213 @@
+"""One image's way from its source, through a method, to published outputs."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add, or_
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamseg.components import specks
+from streamseg.engine import machine
+from streamseg.engine.job import Job
+from streamseg.engine.levels import Range
+from streamseg.engine.plan import TILE, is_better_alone
+from streamseg.engine.planes import LABELS
+from streamseg.engine.resources import Need, Resources
+from streamseg.errors import BudgetError
+from streamseg.jobs.flags import flags_of_colours, flags_of_shares
+from streamseg.jobs.preparing import chosen_range, demand_of, flattened_if_asked, recorded_range
+from streamseg.locations import Location, is_path, public_name
+from streamseg.options import Labelling
+from streamseg.readers import Header, Source, open_source
+from streamseg.result import ClassShare, Labels, Result, RunSummary
+from streamseg.segmenter import Outcome, Segmenter
+from streamseg.store.destination import Destination, overlap
+from streamseg.store.legend import Legend, new_record
+from streamseg.store.outputs import Output
+from streamseg.store.paths import temporary_folder
+from streamseg.store.published import Published
+from streamseg.store.workspace import Workspace
+from streamseg.version import __version__
+from streamseg.writers.base import Made, Writer
+from streamseg.writers.labels import LabelWriter, TemporaryLabelWriter, format_of
+
+
+class TooLarge(Exception):
+    """A page should have the whole budget and all the workers, not a share."""
+
+
+class Finished(NamedTuple):
+    summary: RunSummary
+    outcome: Outcome
+    set_aside: list[str]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    segmenter: Segmenter
+    options: Labelling
+    resources: Resources
+    review: bool = False  # whether to look for reasons that a person should see the page
+    shared: bool = False  # whether other pages run beside this one
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that decides the labels, beside the pixels."""
+        chosen = ("page", "select", "range", "flatten", "min_area")
+        options = {name: getattr(self.options, name) for name in chosen}
+        return dict(json.loads(json.dumps(self.segmenter.settings | options)))
+
+    def run(self, image: Any, output: Location | None) -> Result:
+        started, pipeline, scratch = time.perf_counter(), self, None
+        if output is None:  # A cluster's workers could not reach this machine's temporary folder.
+            pipeline = replace(self, resources=self.resources.locally())
+            scratch = temporary_folder()
+            main: Writer = TemporaryLabelWriter(f"{scratch.name}/labels.tif", self.segmenter)
+        else:
+            main = LabelWriter(os.fspath(output), self.segmenter)
+        others = (ask.writer(ask.option, self.segmenter) for ask in self.options.asked_outputs)
+        summary, outcome, _ = pipeline.produce(image, main.location, [main, *others])
+        destination, header = Destination(main.location), outcome.planes[LABELS].header
+        file = Published(destination.absolute, scratch)
+        labels = Labels(file, header.shape, header.dtype, summary.method)
+        shown, seconds = None if scratch else destination.location, time.perf_counter() - started
+        summary = replace(summary, output=shown, seconds=seconds, peak_memory=machine.peak_memory())
+        return Result(**vars(summary), labels=labels, model=outcome.model)
+
+    def produce(
+        self, image: Any, main: str, writers: Sequence[Writer], outputs: Sequence[Output] = ()
+    ) -> Finished:
+        """Feed the writers from one labelling, with the scratch beside `main`.
+
+        A folder run gives each writer's `outputs`, since its receipts outlast the run.
+        """
+        started, options = time.perf_counter(), self.options
+        with open_source(image, page=options.page, select=options.select) as source:
+            identity = source.identity()
+            self.check(source, writers)
+            key = identity and f"{__version__} {identity} {self.settings}"
+            workspace = Workspace(Destination(main, [image]), key, options.overwrite, [image])
+            outputs = outputs or [
+                workspace.output(*destinations_of(w, image, main)) for w in writers
+            ]
+            job = Job(self.resources, workspace.folder, format_of(main).codec, options.progress)
+            with workspace.opened(outputs), job:
+                job.expect("image", identity)
+                outcome, value_range = self._label(job, source, writers)
+                summary = self._summary(job, source, main, outcome, started)
+                record = self._record(summary, outcome, value_range)
+                legend = Legend(outcome.model.swatches, record, source.header.metadata)
+                made = Made(job, outcome.planes, outcome.model, legend)
+                for output in outputs:
+                    output.about["run"] = record["run"]
+                files = [writer.files(made) for writer in writers]
+                set_aside = workspace.publish(list(zip(outputs, files, strict=True)))
+        return Finished(replace(summary, planned_memory=job.projected_bytes), outcome, set_aside)
+
+    def check(self, source: Source, writers: Sequence[Writer]) -> None:
+        """Refuse an image that does not suit the method or the budget, by its header alone."""
+        self.segmenter.check(source)
+        needs = self.needs(source, writers)
+        try:
+            self.resources.require(needs)
+        except BudgetError as error:
+            raise TooLarge if self.shared else error from None
+        if self.shared:
+            demand = needs[0].demand
+            if is_better_alone(source.header, demand, self.resources.plan_ahead(source, demand)):
+                raise TooLarge
+
+    def needs(self, source: Source, writers: Sequence[Writer]) -> list[Need]:
+        """The pass over the image, with the writers' planes and their writing, and any after it."""
+        header = source.header
+        planes = (plane.demand for writer in writers for plane in writer.planes(header))
+        demand = reduce(add, planes, demand_of(self.options, self.segmenter, header))
+        demand = reduce(or_, (writer.demand(header) for writer in writers), demand)
+        needs = [Need(source.name, header, demand.but(passes=demand.passes + self._seeks_colours))]
+        if self.options.min_area > 1:
+            labels = Header(header.shape, 1, np.dtype(f"u{demand.label_bytes}"), (TILE, TILE))
+            needs.append(Need(source.name, labels, specks.demand(labels)))
+        return needs
+
+    @property
+    def _seeks_colours(self) -> bool:
+        return self.review and self.segmenter.known_colours is not None
+
+    def _label(
+        self, job: Job, source: Source, writers: Sequence[Writer]
+    ) -> tuple[Outcome, Range | None]:
+        options, segmenter, header = self.options, self.segmenter, source.header
+        demand, given = (
+            self.needs(source, writers)[0].demand,
+            chosen_range(options, segmenter, header),
+        )
+        wanted = tuple(plane for writer in writers for plane in writer.planes(header))
+        with job.normalised_pass("image", source, demand, given) as tile_pass:
+            tile_pass = replace(tile_pass, wanted=wanted)
+            seen = flattened_if_asked(options, segmenter, tile_pass)
+            model, made, flags = segmenter.segment(seen)
+            planes = {**made, **tile_pass.finish_fed()}
+            if self._seeks_colours:
+                flags += flags_of_colours(model, seen)
+        if options.min_area > 1:
+            planes[LABELS] = specks.absorb_specks(job, planes[LABELS], options.min_area)
+        if model is not segmenter:  # It has just been learned.
+            found = recorded_range(options, segmenter, header, tile_pass)
+            model = msgspec.structs.replace(model, range=found, flatten=options.flatten)
+        return Outcome(model, planes, flags), tile_pass.value_range
+
+    def _summary(
+        self, job: Job, source: Source, main: str, outcome: Outcome, started: float
+    ) -> RunSummary:
+        model, labels = outcome.model, outcome.planes[LABELS]
+        classes = tuple(
+            ClassShare(
+                label, *swatch, labels.counts[label], labels.counts[label] / labels.header.area
+            )
+            for label, swatch in model.swatches.items()
+        )
+        return RunSummary(
+            input=source.name,
+            output=main,
+            shape=labels.header.shape,
+            method=model.method.name,
+            figures=model.figures,
+            classes=classes,
+            flags=(*flags_of_shares(model, classes), *outcome.flags)
+            if self.review
+            else outcome.flags,
+            seconds=time.perf_counter() - started,
+            planned_memory=job.projected_bytes,
+            peak_memory=machine.peak_memory(),
+        )
+
+    def _record(
+        self, summary: RunSummary, outcome: Outcome, value_range: Range | None
+    ) -> dict[str, Any]:
+        """What the output says of how it was made. `review/record.py` reads it."""
+        names = {"input": public_name(summary.input), "output": public_name(summary.output or "")}
+        return new_record(
+            model=outcome.model.as_json(),
+            run=summary.as_json() | names,
+            settings=self.settings,
+            reading={
+                "page": self.options.page,
+                "select": self.options.select,
+                "range": value_range,
+            },
+        )
+
+
+def destinations_of(writer: Writer, image: Any, main: str) -> list[Destination]:
+    """A place that only may be written to matters only if it is, so it may be the input's."""
+    spared = [os.fspath(image), main] if is_path(image) else [main]
+    others = (p for p in writer.other_locations() if not any(overlap(p, path) for path in spared))
+    return [Destination(writer.location, [image]), *map(Destination, others)]

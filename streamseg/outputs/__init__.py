@@ -1,1 +1,0 @@
-"""Labels to files, through a resumable store of tiles."""

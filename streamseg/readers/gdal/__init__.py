@@ -1,0 +1,1 @@
+"""What the readers take from GDAL: rarer codings, and georeferencing."""

@@ -1,0 +1,1 @@
+"""JPEG, in files and inside TIFF."""

@@ -1,0 +1,250 @@
+"""A `Method` learns a `Model`, and a model labels tiles. A job takes either as a `Segmenter`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
+
+import msgspec
+import numpy as np
+
+from streamseg.engine.plan import Demand
+from streamseg.engine.planes import LABELS
+from streamseg.engine.tile_pass import Images, Tile, TilePass
+from streamseg.errors import InputError
+from streamseg.locations import Location
+from streamseg.parameters import Parameters
+from streamseg.readers import Header, Source
+from streamseg.store.destination import Destination
+from streamseg.store.legend import Swatch
+from streamseg.store.receipts import text_digest
+from streamseg.store.tiles import TileStore
+
+MODEL_FORMAT = "streamseg-model"
+MODEL_VERSION = 1
+Level = Annotated[float, msgspec.Meta(ge=0, le=255)]
+
+
+class ModelPart(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A part of a model file. Its annotations are checked when the file is read."""
+
+
+class Class(ModelPart, frozen=True, kw_only=True):
+    """Classes with one label are merged, under the name and colour of the first."""
+
+    label: Annotated[int, msgspec.Meta(ge=0, le=65534)]
+    name: str
+    colour: Annotated[str, msgspec.Meta(pattern=r"^#[0-9a-fA-F]{6}$")]
+
+
+class PixelRange(ModelPart, frozen=True, kw_only=True):
+    """The stored values that became levels 0 and 255. It holds for images of this type."""
+
+    dtype: str
+    black: float
+    white: float
+    given: bool = False  # by the user, and so above what a file declares
+
+    def __post_init__(self) -> None:
+        if not 0 < abs(self.white - self.black) < np.inf:
+            raise ValueError("`black` and `white` must be different numbers")
+
+
+class Outcome(NamedTuple):
+    model: Model
+    planes: Mapping[str, TileStore]  # the labels, and any others of `TilePass.wanted` that it makes
+    flags: tuple[str, ...] = ()  # what a person may want to look at, such as "negative"
+
+
+class Segmenter(Protocol):
+    """What labels an image: a method, which learns from it first, or a model, which does not."""
+
+    @property
+    def method(self) -> Method: ...
+
+    @property
+    def range(self) -> PixelRange | None:
+        """The values of black and white that it has learned with."""
+
+    @property
+    def flatten(self) -> bool:
+        """Whether it needs even light."""
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        """The names that its classes have, or may get."""
+
+    @property
+    def known_colours(self) -> np.ndarray | None:
+        """A row of levels for each class, where that describes what it has seen."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All of it that decides the labels, as JSON."""
+
+    def with_method(self, method: Method) -> Segmenter: ...
+
+    def check(self, source: Source) -> None:
+        """Refuse an image that it cannot label."""
+
+    def demand(self, header: Header) -> Demand:
+        """What `segment` needs."""
+
+    def learn(self, images: Images) -> Model:
+        """A new model, which goes on from whatever has been learned before."""
+
+    def segment(self, tile_pass: TilePass) -> Outcome: ...
+
+
+class Model(ModelPart, frozen=True, kw_only=True):
+    """What a method learned. It is immutable."""
+
+    method: Any  # the `Method`, with its parameters
+    channels: Annotated[int, msgspec.Meta(ge=1)]
+    range: PixelRange | None = None
+    flatten: bool = False  # whether it was learned under even light, and so needs that
+    classes: tuple[Class, ...]
+
+    @property
+    def halo(self) -> int:
+        return 0
+
+    @property
+    def dtype(self) -> np.dtype:
+        return label_dtype(max(entry.label for entry in self.classes) + 1)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The label of each entry of `classes`."""
+        return np.array([entry.label for entry in self.classes], self.dtype)
+
+    @property
+    def swatches(self) -> dict[int, Swatch]:
+        first = {entry.label: Swatch(entry.name, entry.colour) for entry in reversed(self.classes)}
+        return dict(sorted(first.items()))
+
+    @property
+    def class_names(self) -> list[str]:
+        return [swatch.name for swatch in self.swatches.values()]
+
+    @property
+    def known_colours(self) -> np.ndarray | None:
+        return None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.method.settings | {"model": text_digest(self.as_text())}
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """How the learning went, for the record of a run."""
+        return {}
+
+    def with_method(self, method: Method) -> Model:
+        return msgspec.structs.replace(self, method=method)
+
+    def learn(self, images: Images) -> Model:
+        return self.method.fit(images, self)
+
+    def check(self, source: Source) -> None:
+        if (found := source.header.channels) != self.channels:
+            raise InputError(
+                f"{source.name} has {found} channel{'s' * (found > 1)}, "
+                f"but the model was learned from {self.channels}"
+            )
+
+    def demand(self, header: Header) -> Demand:
+        raise NotImplementedError
+
+    def labeller(self) -> Callable[[Tile], np.ndarray]:
+        """A function that pickles, from a tile with its halo to the labels of its box."""
+        raise NotImplementedError
+
+    def segment(self, tile_pass: TilePass) -> Outcome:
+        labels = tile_pass.write_labels("labels", self.labeller(), self.dtype, self.halo)
+        return Outcome(self, {LABELS: labels})
+
+    def as_json(self) -> dict[str, Any]:
+        fields = msgspec.to_builtins(self)
+        head = {"format": MODEL_FORMAT, "version": MODEL_VERSION, "method": self.method.name}
+        return head | {"parameters": fields.pop("method")} | fields
+
+    def as_text(self) -> str:
+        return _readable(self.as_json()) + "\n"
+
+    def save(self, path: Location, overwrite: bool | None = None) -> None:
+        """Write readable JSON, which `load_model` reads.
+
+        Another file of that name gets the suffix .replaced, unless `overwrite` is true or false.
+        """
+        Destination(path).save_text(self.as_text(), overwrite)
+
+
+@dataclasses.dataclass(frozen=True)
+class Method(Parameters, ABC):
+    """Frozen parameters, and how to learn with them."""
+
+    name: ClassVar[str]
+    model_type: ClassVar[type[Model]]
+    kernel_sets: ClassVar[int] = 0  # that it compiles beyond the usual one; each keeps memory
+    needs_same_channels: ClassVar[bool] = True  # in all the images of a collection
+    # Raise it when the same pixels would get other labels, so that folder runs redo their pages.
+    revision: ClassVar[int] = 1
+    class_names: ClassVar[Sequence[str]] = ()
+    range: ClassVar[None] = None
+    flatten: ClassVar[bool] = False
+    known_colours: ClassVar[None] = None
+
+    @property
+    def method(self) -> Method:
+        return self
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"method": self.name, "revision": self.revision, **dataclasses.asdict(self)}
+
+    def with_method(self, method: Method) -> Method:
+        return method
+
+    def learn(self, images: Images) -> Model:
+        return self.fit(images)
+
+    def check(self, source: Source) -> None:
+        """Refuse an image that this method cannot learn from."""
+
+    @abstractmethod
+    def demand(self, header: Header) -> Demand:
+        """What `fit` and `segment` need."""
+
+    @abstractmethod
+    def fit(self, images: Images, start: Any = None) -> Model:
+        """Learn from the images, continuing from the model `start` if there is one."""
+
+    def segment(self, tile_pass: TilePass) -> Outcome:
+        return self.fit(tile_pass).segment(tile_pass)
+
+
+def label_dtype(classes: int) -> np.dtype:
+    """The narrowest type that leaves its largest value for pixels in no class."""
+    return np.dtype(np.uint8 if classes <= 255 else np.uint16)
+
+
+def colour_of(levels: Sequence[float] | np.ndarray) -> str:
+    """A swatch for a pixel of any number of channels."""
+    rgb = levels[:3] if len(levels) >= 3 else [float(np.mean(levels))] * 3
+    return "#" + bytes(int(level + 0.5) for level in rgb).hex()
+
+
+def _readable(value: Any, indent: str = "") -> str:
+    """Indented JSON in which a row of numbers keeps to one line."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{json.dumps(k)}: {_readable(item, inner)}" for k, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list | tuple) and value and isinstance(value[0], dict | list | tuple):
+        lines = [inner + _readable(item, inner) for item in value]
+        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""What lies on the disk: tile stores, checkpoints, receipts, and the publishing of outputs."""

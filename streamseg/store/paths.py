@@ -1,0 +1,101 @@
+"""Paths, local or remote, and scratch files in which a torn write reads as no write."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from streamseg.locations import filesystem_of
+from streamseg.store.sealing import sealed, unsealed
+
+if TYPE_CHECKING:
+    import fsspec
+
+
+@dataclass(frozen=True)
+class StorePath:
+    """A file or a folder. A folder is made when it is first written to."""
+
+    files: fsspec.AbstractFileSystem
+    path: str
+
+    @classmethod
+    def at(cls, location: str) -> StorePath:
+        return cls(*filesystem_of(location))
+
+    def __truediv__(self, name: str) -> StorePath:
+        return StorePath(self.files, f"{self.path}/{name}")
+
+    @property
+    def is_local(self) -> bool:
+        return "file" in self.files.protocol
+
+    def names(self) -> list[str]:
+        try:
+            return sorted(os.path.basename(path) for path in self.files.ls(self.path, detail=False))
+        except FileNotFoundError:
+            return []
+
+    def write(self, name: str, content: bytes | bytearray) -> None:
+        try:
+            self.files.pipe_file(f"{self.path}/{name}", content)
+        except FileNotFoundError:
+            if self.files.async_impl:  # Object stores have no folders; this would make a bucket.
+                raise
+            self.files.makedirs(os.path.dirname(f"{self.path}/{name}"), exist_ok=True)
+            self.files.pipe_file(f"{self.path}/{name}", content)
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> bytes:
+        path = f"{self.path}/{name}"
+        if stop is None or not self.is_local:
+            return self.files.cat_file(path, start=start or None, end=stop)
+        # fsspec, and even `open`, take longer than the read of a tile.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.pread(descriptor, stop - start, start)
+        finally:
+            os.close(descriptor)
+
+    def content(self) -> bytes:
+        return Path(self.path).read_bytes() if self.is_local else self.files.cat_file(self.path)
+
+    def replace_content(self, content: bytes) -> None:
+        """The file holds its old content until it holds all of the new."""
+        folder, name = os.path.split(self.path)
+        StorePath(self.files, folder).write(f"{name}.new" if self.is_local else name, content)
+        if self.is_local:
+            os.replace(f"{self.path}.new", self.path)
+
+    def save(self, name: str, value: Any) -> None:
+        """Store numbers, text, lists and arrays."""
+        self.write(name, sealed(value))
+
+    def load(self, name: str) -> Any:
+        """What `save` stored, or None where that is absent or damaged."""
+        try:
+            return unsealed(self.read(name))
+        except FileNotFoundError:
+            return None
+
+    def remove(self) -> None:
+        """Delete this folder, or the file of this name."""
+        with suppress(FileNotFoundError):
+            if self.is_local:  # fsspec would read brackets and stars in the name as a pattern.
+                _remove_local(self.path)
+            else:
+                for path in self.files.find(self.path):
+                    self.files.rm_file(path)
+
+
+def temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    """Scratch for a job that has no output to work beside."""
+    return tempfile.TemporaryDirectory(prefix="streamseg-")
+
+
+def _remove_local(path: str) -> None:
+    (shutil.rmtree if os.path.isdir(path) and not os.path.islink(path) else os.remove)(path)

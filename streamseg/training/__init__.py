@@ -1,0 +1,1 @@
+"""Makes the weights that `layers` ships with. It needs the `train` extra."""
