@@ -13,7 +13,7 @@ from streamseg.errors import UsageError
 from streamseg.jobs import measuring
 from streamseg.jobs.fitting import learn
 from streamseg.jobs.labelling import Pipeline
-from streamseg.jobs.preparing import demand_of, less_kernels
+from streamseg.jobs.preparing import demand_of
 from streamseg.locations import Location, is_path
 from streamseg.metrics.scores import Scores
 from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading, Reporting
@@ -58,7 +58,7 @@ def layers(
 def _label(image: Any, output: Location | None, method: Segmenter, options: Labelling) -> Any:
     _check_output(output)
     with options.resources() as resources:
-        pipeline = Pipeline(method, options, less_kernels(resources, options, method))
+        pipeline = Pipeline(method, options, resources)
         if is_folder_of_images(image):
             from streamseg.jobs.folder.run import run_folder
 
@@ -86,7 +86,6 @@ def fit(
     is_one = is_path(images) or hasattr(images, "shape")
     method = _checked(method)
     with settings.resources() as resources:
-        resources = less_kernels(resources, settings, method)
         return learn([images] if is_one else images, output, method, settings, resources)
 
 
@@ -127,7 +126,7 @@ def info(image: Any, method: Segmenter | None = None, **options: Any) -> dict[st
         open_source(image, page=page, select=settings.select) as source,
         settings.resources() as resources,
     ):
-        header, resources = source.header, less_kernels(resources, settings, method)
+        header = source.header
         demand = demand_of(settings, method, header)
         plan = resources.plan_ahead(source, demand)
         return {

@@ -189,7 +189,9 @@ class Method(Parameters, ABC):
 
     name: ClassVar[str]
     model_type: ClassVar[type[Model]]
-    kernel_sets: ClassVar[int] = 0  # that it compiles beyond the usual one; each keeps memory
+    # What it compiles beyond the least, in units of `KERNELS_BYTES`: once, and for each depth.
+    kernel_sets: ClassVar[int] = 0
+    depth_kernel_sets: ClassVar[int] = 1
     needs_same_channels: ClassVar[bool] = True  # in all the images of a collection
     # Raise it when the same pixels would get other labels, so that folder runs redo their pages.
     revision: ClassVar[int] = 1

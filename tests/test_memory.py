@@ -1,10 +1,13 @@
 """The plan, the limits that it starts from, and real processes held against it."""
 
 import itertools
+import os
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
+from drawn_pages import BLACK, RED, Sheet
 from pictures import picture, run_process, save
 from PIL import Image
 
@@ -106,3 +109,50 @@ def test_the_records_of_small_jpeg_2000_precincts_are_planned_for(tmp_path):
     options = "--workers", 8, "--memory", "700MB"
     result = run_process("segment", tmp_path / "a.jp2", tmp_path / "out.tif", *options)
     assert result["peak_memory"] <= result["planned_memory"]
+
+
+def named_budget(call):
+    with pytest.raises(ss.BudgetError) as refusal:
+        call(memory="100MB")
+    return str(refusal.value).split("--memory ")[1].split()[0]
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Each kind of file loads another library, or compiles other kernels."""
+    folder = tmp_path_factory.mktemp("mixed")
+    pixels = Sheet((600, 800)).text(BLACK, (20, 20, 400, 780)).text(RED, (420, 20, 580, 780)).scan()
+    image = Image.fromarray(pixels := np.tile(pixels, (4, 3, 1)))
+    image.save(folder / "a.jpg")
+    image.convert("1").save(folder / "b.tif", compression="group4")
+    image.convert("CMYK").save(folder / "c.tif")
+    image.convert("P").save(folder / "d.png")
+    save(folder / "e.zarr", pixels, chunks=(512, 512, 3))
+    save(folder / "f.tif", pixels * np.uint16(257), compression="lzw", rowsperstrip=len(pixels))
+    return folder
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+@pytest.mark.parametrize(("verb", "name"), [("layers", "a.jpg"), ("layers", ""), ("segment", "")])
+def test_the_least_budget_holds_on_the_first_run_and_after(verb, name, mixed, tmp_path):
+    image, output = mixed / name, tmp_path / ("out.tif" if name else "out")
+    budget = named_budget(partial(getattr(ss, verb), image, output))
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    call = verb, image, output, "--memory", budget, "--overwrite"
+    cold, warm = (run_process(*call, env=environment)["peak_memory"] for _ in range(2))
+    assert warm < cold <= int(budget.removesuffix("MB")) * MB
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda folder, **o: ss.fit(
+            [folder / name for name in ("a.jpg", "d.png")], None, ss.AKM(), **o
+        ),
+        lambda folder, **o: ss.segment(folder / "e.zarr", min_area=5, **o),
+    ],
+    ids=["fit", "specks"],
+)
+def test_the_budget_that_a_refusal_names_does_for_every_pass(call, mixed):
+    model = call(mixed, memory=named_budget(partial(call, mixed)))
+    assert model.classes == call(mixed).classes

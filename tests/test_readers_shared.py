@@ -2,7 +2,6 @@
 
 import io
 import shutil
-from contextlib import suppress
 
 import imagecodecs
 import numpy as np
@@ -70,33 +69,47 @@ def has_the_stored_luma(path, page):
     return np.array_equal(pixels_of(path, raw=True)[..., 0], steps.cumsum(axis=1, dtype="u1"))
 
 
+# Pillow is the reference, but for the files that it cannot open or shows at another depth.
+BY_TIFFFILE = """
+16bit.MM.deflate.tif hopper_webp.tif tiff_16bit_RGBa.tiff tiff_tiled_planar_16bit_RGB.tiff
+40-8bit-gray-zip.tif BigTIFFMotorola.tif cramps-tile.tif floatingpoint-16bit.tif
+floatingpoint-32bit.tif flower-palette-16.tif flower-rgb-contig-12.tif flower-rgb-contig-32.tif
+flower-separated-planar-16.tif geotiff.tif grayscale-old-style-jpeg.tiff lab-a-8.tiff
+scan-lzw-8bit-colormap.tiff signed-integral-8bit.tif tif-rgb-3res-64x56x16-tiled-uncompressed.tif
+multi-channel.ome.tif shapes_lzw_predictor3.tif single-channel.ome.tif minisblack-1c-16b.tiff
+minisblack-2c-8b-alpha.tiff rgb-3c-16b.tiff sample.tif
+"""
+REFERENCES = dict.fromkeys(BY_TIFFFILE.split(), agrees_with_tifffile) | {
+    "dscf0013.tif": agrees_with_gdal,
+    "planar-yuv420-jpeg-lzw.tif": has_the_stored_luma,
+}
+
+
 def test_tiffs():
-    for path in sorted(shared_data("tiff").glob("*/*")):
+    paths = sorted(shared_data("tiff").glob("*/*"))
+    assert {path.name for path in paths} > REFERENCES.keys()
+    for path in paths:
         pages = next((n for name, n in PAGES.items() if str(path).endswith(name)), 1)
         assert count_pages(path) == pages, path
-        checks = (agrees_with_pillow, agrees_with_tifffile, agrees_with_gdal, has_the_stored_luma)
         for page in {1, pages}:
-            assert any(passes(check, path, page) for check in checks), (path, page)
+            assert REFERENCES.get(path.name, agrees_with_pillow)(path, page), (path, page)
 
 
 def test_strips_stream_to_the_same_pixels(monkeypatch):
     paths = [path for path in shared_data("tiff").glob("*/*") if path.stat().st_size < 300_000]
     paths = [path for path in paths if any(word in path.name for word in ("lzw", "jpeg", "zip"))]
+    assert paths
     whole = [pixels_of(path, page=1) for path in paths]
     monkeypatch.setattr(tiff, "LARGE_STRIP_BYTES", 0)
     for path, expected in zip(paths, whole, strict=True):
         assert np.array_equal(pixels_of(path, page=1), expected), path
 
 
-def passes(check, path, page):
-    with suppress(Exception):  # Each of those readers fails on some of these files.
-        return check(path, page)
-
-
 def test_scans_and_contest_images():
     paths = [path for path in shared_data("scans").iterdir() if path.stat().st_size < 1_200_000]
     paths += sorted(shared_data("dibco").rglob("*.png"))[::12]
     paths += sorted(shared_data("bsds500").rglob("*.jpg"))[::12]
+    assert len(paths) > 20
     for path in paths:
         assert agrees_with_pillow(path, 1), path
 

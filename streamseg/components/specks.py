@@ -18,7 +18,7 @@ from streamseg.components.columns import ALONG, AREA, CLASS, FIRST, KEEP, MOST, 
 from streamseg.components.parts import Parts
 from streamseg.components.sweep import Found, Surveyor, Sweep, look_up
 from streamseg.engine.job import Job
-from streamseg.engine.plan import Demand
+from streamseg.engine.plan import Demand, kernels
 from streamseg.engine.tile_pass import Tile, TilePass
 from streamseg.readers import Header, Patch
 from streamseg.store.legend import nodata_label
@@ -34,7 +34,7 @@ NO_RANK = np.iinfo(np.int64).min
 
 def demand(labels: Header) -> Demand:
     needs = sweep.demand(labels.shape, len(VOTE_RULES)) + Demand(pixel_bytes=16)
-    return needs.but(label_bytes=labels.dtype.itemsize)
+    return needs.but(label_bytes=labels.dtype.itemsize, libraries=kernels("specks", 2))
 
 
 def absorb_specks(job: Job, labels: TileStore, min_area: int) -> TileStore:

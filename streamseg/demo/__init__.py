@@ -11,8 +11,9 @@ from streamseg.clustering.ic.method import IC
 from streamseg.demo.folder import DemoFolder
 from streamseg.documents.layers import Layers
 from streamseg.engine import machine
-from streamseg.engine.resources import Need, Resources
-from streamseg.jobs.preparing import less_kernels
+from streamseg.engine.plan import library_bytes
+from streamseg.engine.resources import Resources
+from streamseg.jobs.labelling import Pipeline
 from streamseg.locations import Location
 from streamseg.options import Labelling, Running
 from streamseg.parameters import parameter
@@ -32,7 +33,7 @@ FILES = {
 @dataclass(frozen=True, kw_only=True)
 class Demonstrating(Running):
     memory: str | int | None = parameter(
-        "400MB", "Most memory for the whole process", metavar="SIZE"
+        "512MB", "Most memory for the whole process", metavar="SIZE"
     )
     megapixels: float = parameter(100.0, "The size of the scan", least=1, most=1000)
 
@@ -45,35 +46,43 @@ class Demonstration(NamedTuple):
     peak_memory: int | None
 
 
-def _check_budget(options: Demonstrating) -> None:
-    """Refuse before anything is drawn."""
+def _budgets(options: Demonstrating) -> list[int]:
+    """For IC, `layers` and the report: what the steps before each leave of the budget.
+
+    It also refuses too small a budget before anything is drawn.
+    """
     from streamseg.demo.drawing import header_for
 
-    header = header_for(options.megapixels)
-    previewing = PreviewWriter("preview.png", Layers())
-    layering = Layers().demand(header) + previewing.planes(header)[0].demand | previewing.demand(
-        header
-    )
-    needs = [Need("the demo", header, demand) for demand in (layering, IC().demand(header))]
-    less_kernels(Resources(options.budget, workers=1), Labelling(), Layers()).require(needs)
+    header, resources = header_for(options.megapixels), Resources(options.budget, workers=1)
+    needs, budgets = [], [options.budget]
+    for method in (IC(), Layers()):
+        pipeline = Pipeline(method, Labelling(), resources)
+        needs += pipeline.needs("the demo", header, [PreviewWriter("preview.png", method)])
+        resources.load(needs)
+        budgets.append(options.budget - library_bytes(resources.libraries))
+    resources.require(needs)
+    return budgets
 
 
 def run_demo(directory: Location, options: Demonstrating) -> Demonstration:
     from streamseg.demo.drawing import draw
 
     started, folder = time.perf_counter(), DemoFolder(directory, FILES)
-    _check_budget(options)
+    for_ic, for_layers, for_report = _budgets(options)
     page, preview, scan, clusters, layers = map(folder.path, FILES)
-    shared: dict[str, Any] = {"memory": options.memory, "workers": options.workers}
-    shared |= {"progress": options.progress, "overwrite": True}
+    shared: dict[str, Any] = {
+        "workers": options.workers,
+        "progress": options.progress,
+        "overwrite": True,
+    }
     with folder.making(scan), Destination(scan).saving(overwrite=True) as draft:
         draw(draft.path, options.megapixels, options.progress)
     with folder.making(clusters):
-        clustered = api.segment(scan, clusters, **shared)
+        clustered = api.segment(scan, clusters, memory=for_ic, **shared)
     with folder.making(layers, preview):
-        layered = api.layers(scan, layers, preview=preview, **shared)
+        layered = api.layers(scan, layers, preview=preview, memory=for_layers, **shared)
     with folder.making(page):
-        api.report(scan, layers, page, **shared)
+        api.report(scan, layers, page, memory=for_report, **shared)
     files = {folder.path(name): meaning for name, meaning in FILES.items()}
     seconds = time.perf_counter() - started
     return Demonstration(clustered, layered, files, seconds, machine.peak_memory())

@@ -93,7 +93,8 @@ class Layers(Method):
     name: ClassVar[str] = "layers"
     model_type: ClassVar[type[Model]] = LayersModel
     class_names: ClassVar[Sequence[str]] = NAMES
-    kernel_sets: ClassVar[int] = 2
+    kernel_sets: ClassVar[int] = 4
+    depth_kernel_sets: ClassVar[int] = 0
     needs_same_channels: ClassVar[bool] = False
 
     polarity: str = parameter(

@@ -23,7 +23,7 @@ LONG_RUN, SHORT_RUN = 256, 8
 LEAST_EVEN_RUN = 16  # Short runs end together, but each has a fixed cost.
 LEAST_CLUSTER_TASKS = 64
 BAND_PIXELS = 1 << 21  # enough work for one step of an ordered pass
-PAGE_BYTES = 100 * MB  # the least share for one of several pages at once
+PAGE_BYTES = 80 * MB  # the least share for one of several pages at once
 PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
 LIKELY_WANT = 25 * MB  # for each worker, and one more
 LEAST_JOB_BYTES = 10 * MB
@@ -144,8 +144,13 @@ def share_out(spare_bytes: int, workers: int) -> int:
     return max(1, min(workers, spare_bytes // PAGE_BYTES))
 
 
+def kernels(name: str, sets: int) -> frozenset[str]:
+    """A first run compiles these, which takes memory for good, as a library does."""
+    return frozenset(f"kernels of {name}, {number}" for number in range(sets))
+
+
 def library_bytes(libraries: Iterable[str]) -> int:
-    return sum(LIBRARY_BYTES[name] for name in libraries)
+    return sum(LIBRARY_BYTES.get(name, KERNELS_BYTES) for name in libraries)
 
 
 def is_better_alone(header: Header, demand: Demand, plan: Plan) -> bool:

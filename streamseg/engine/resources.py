@@ -72,6 +72,12 @@ class Resources:
             raise BudgetError(f"{names[worst]}: {refusal(self.budget, needed)}")
         return (self.budget - needed) // threads
 
+    def fits(self, needs: Iterable[Need]) -> bool:
+        try:
+            return self.require(needs) >= 0
+        except BudgetError:
+            return False
+
     def load(self, needs: Iterable[Need]) -> None:
         for need in needs:
             self.libraries.update(need.header.libraries, need.demand.libraries)

@@ -96,7 +96,8 @@ class _InOrder(Generic[R]):
 
         # A registered cache would take another graph's results for those of the same key.
         name = f"streamseg-{uuid.uuid4().hex}"
-        keys = [f"{name}-{number:03}" for number in range(len(self._tasks))]
+        # Of the tasks that are ready, Dask starts the one with the greatest key first.
+        keys = [f"{name}-{left:03}" for left in range(len(self._tasks), 0, -1)]
         graph = {}
         for number, key in enumerate(keys):
             before = keys[: max(0, number + 1 - window)][-window:]

@@ -21,7 +21,6 @@ from streamseg.engine.levels import Range
 from streamseg.engine.plan import TILE, is_better_alone
 from streamseg.engine.planes import LABELS
 from streamseg.engine.resources import Need, Resources
-from streamseg.errors import BudgetError
 from streamseg.jobs.flags import flags_of_colours, flags_of_shares
 from streamseg.jobs.preparing import chosen_range, demand_of, flattened_if_asked, recorded_range
 from streamseg.locations import Location, is_path, public_name
@@ -98,8 +97,11 @@ class Pipeline:
             outputs = outputs or [
                 workspace.output(*destinations_of(w, image, main)) for w in writers
             ]
-            job = Job(self.resources, workspace.folder, format_of(main).codec, options.progress)
-            with workspace.opened(outputs), job:
+            codec = format_of(main).codec
+            with (
+                workspace.opened(outputs),
+                Job(self.resources, workspace.folder, codec, options.progress) as job,
+            ):
                 job.expect("image", identity)
                 outcome, value_range = self._label(job, source, writers)
                 summary = self._summary(job, source, main, outcome, started)
@@ -115,26 +117,25 @@ class Pipeline:
     def check(self, source: Source, writers: Sequence[Writer]) -> None:
         """Refuse an image that does not suit the method or the budget, by its header alone."""
         self.segmenter.check(source)
-        needs = self.needs(source, writers)
-        try:
+        needs = self.needs(source.name, source.header, writers)
+        if not self.shared:
             self.resources.require(needs)
-        except BudgetError as error:
-            raise TooLarge if self.shared else error from None
-        if self.shared:
-            demand = needs[0].demand
-            if is_better_alone(source.header, demand, self.resources.plan_ahead(source, demand)):
-                raise TooLarge
+            return
+        demand, resources = needs[0].demand, self.resources
+        if not resources.fits(needs) or is_better_alone(
+            source.header, demand, resources.plan_ahead(source, demand)
+        ):
+            raise TooLarge
 
-    def needs(self, source: Source, writers: Sequence[Writer]) -> list[Need]:
+    def needs(self, name: str, header: Header, writers: Sequence[Writer]) -> list[Need]:
         """The pass over the image, with the writers' planes and their writing, and any after it."""
-        header = source.header
         planes = (plane.demand for writer in writers for plane in writer.planes(header))
         demand = reduce(add, planes, demand_of(self.options, self.segmenter, header))
         demand = reduce(or_, (writer.demand(header) for writer in writers), demand)
-        needs = [Need(source.name, header, demand.but(passes=demand.passes + self._seeks_colours))]
+        needs = [Need(name, header, demand.but(passes=demand.passes + self._seeks_colours))]
         if self.options.min_area > 1:
             labels = Header(header.shape, 1, np.dtype(f"u{demand.label_bytes}"), (TILE, TILE))
-            needs.append(Need(source.name, labels, specks.demand(labels)))
+            needs.append(Need(name, labels, specks.demand(labels)))
         return needs
 
     @property
@@ -146,7 +147,7 @@ class Pipeline:
     ) -> tuple[Outcome, Range | None]:
         options, segmenter, header = self.options, self.segmenter, source.header
         demand, given = (
-            self.needs(source, writers)[0].demand,
+            self.needs(source.name, source.header, writers)[0].demand,
             chosen_range(options, segmenter, header),
         )
         wanted = tuple(plane for writer in writers for plane in writer.planes(header))

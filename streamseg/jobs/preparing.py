@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from streamseg.engine.levels import Range, stated_range
-from streamseg.engine.plan import KERNELS_BYTES, Demand
-from streamseg.engine.resources import Resources
+from streamseg.engine.plan import Demand, kernels
 from streamseg.engine.tile_pass import TilePass
 from streamseg.options import Reading
 from streamseg.readers import Header
 from streamseg.segmenter import PixelRange, Segmenter
-
-
-def less_kernels(resources: Resources, options: Reading, segmenter: Segmenter) -> Resources:
-    """What is left if this is the first run, and compiles more kernels than the plainest job."""
-    cleans = getattr(options, "min_area", 1) > 1
-    return resources.less(
-        KERNELS_BYTES * (segmenter.method.kernel_sets + flattens(options, segmenter) + cleans)
-    )
 
 
 def chosen_range(options: Reading, segmenter: Segmenter, header: Header) -> Range | None:
@@ -42,11 +35,24 @@ def demand_of(
 ) -> Demand:
     """What labelling needs, or with `learning` what a fit needs, flattening included."""
     demand = (segmenter.method if learning else segmenter).demand(header)
-    if not flattens(options, segmenter):
-        return demand
-    from streamseg.documents import flattened
+    if flattens(options, segmenter):
+        from streamseg.documents import flattened
 
-    return flattened.demand(header, demand)
+        demand = flattened.demand(header, demand)
+    return demand.but(libraries=demand.libraries | _kernels_for(options, segmenter, header))
+
+
+def _kernels_for(options: Reading, segmenter: Segmenter, header: Header) -> frozenset[str]:
+    method = segmenter.method
+    value_range = chosen_range(options, segmenter, header) or stated_range(header)
+    is_wide = header.dtype != np.uint8 or value_range != (0, 255)
+    depth = f"{method.name} in {16 if is_wide else 8} bits"
+    return (
+        kernels(method.name, method.kernel_sets)
+        | kernels(depth, method.depth_kernel_sets + is_wide)
+        | kernels("flattening", 3 * flattens(options, segmenter))
+        | kernels("decoding", header.forward_only)
+    )
 
 
 def flattened_if_asked(options: Reading, segmenter: Segmenter, tile_pass: TilePass) -> TilePass:

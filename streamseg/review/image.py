@@ -12,7 +12,7 @@ from streamseg.engine.job import Job
 from streamseg.engine.plan import MB, Demand
 from streamseg.engine.resources import Need, Resources
 from streamseg.engine.tile_pass import Tile, TilePass
-from streamseg.errors import BudgetError, UsageError
+from streamseg.errors import UsageError
 from streamseg.geometry import Box, round_up
 from streamseg.locations import public_name
 from streamseg.options import Reporting
@@ -100,13 +100,11 @@ def _fitting(
         shrinking_demand(side, PAGE_BYTES + sum(each.header.resident_bytes for each in others))
         for others in (levels, [image])
     )
-    try:
-        needs = [Need(level.name, level.header, for_labels) for level in levels]
-        resources.require([Need(image.name, image.header, for_image), *needs])
-    except BudgetError:
-        if side == SIDE_WHEN_TIGHT:
-            raise
+    needs = [Need(level.name, level.header, for_labels) for level in levels]
+    needs.append(Need(image.name, image.header, for_image))
+    if side > SIDE_WHEN_TIGHT and not resources.fits(needs):
         return _fitting(resources, image, levels, SIDE_WHEN_TIGHT)
+    resources.require(needs)
     return side, for_image, for_labels
 
 

@@ -27,7 +27,7 @@ class Output:
     overwrite: bool
     about: dict[str, Any] = field(default_factory=dict)  # for the receipt
     outdated: Collection[str] = ()  # the names of files to be set aside, not replaced
-    kept: Collection[str] = ()  # the names of files that a person has changed, and that stay
+    kept: Collection[str] = ()  # the names of files that stay as they are
 
     def check(self, destinations: Iterable[Destination]) -> list[str]:
         """Refuse a file that is in the way. Returns the digests of our own that are there."""

@@ -27,7 +27,10 @@ def served(tmp_path_factory):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        path, fault = self.server.served / self.path.lstrip("/"), self.server.fault
+        path, fault = (
+            self.server.served / self.path.lstrip("/").partition("?")[0],
+            self.server.fault,
+        )
         if isinstance(fault, int) or not path.is_file():
             return self.send_error(fault if isinstance(fault, int) else 404)
         data = path.read_bytes()

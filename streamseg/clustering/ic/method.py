@@ -67,6 +67,7 @@ class IC(Method):
 
     name: ClassVar[str] = "ic"
     model_type: ClassVar[type[Model]] = ICModel
+    depth_kernel_sets: ClassVar[int] = 2
 
     frame: int = parameter(3, "Side of the frame around a pixel (τ); odd", least=1, most=63)
     sigma: float = parameter(3.0, "Spread of the weights in a frame", least=0.01, most=1e6)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from streamseg.engine.machine import peak_memory
 from streamseg.engine.plan import LISTED_BYTES
 from streamseg.engine.resources import Need, Resources
 from streamseg.engine.runners import Runner, Threads, stop_if_cancelled
-from streamseg.errors import BudgetError, InputError, InTheWay, StreamsegError, UsageError
+from streamseg.errors import InputError, InTheWay, StreamsegError, UsageError
 from streamseg.jobs.folder.migration import adopt
 from streamseg.jobs.folder.mirror import Item, Mirror
 from streamseg.jobs.folder.verdict import InputState, judge
@@ -27,6 +28,7 @@ from streamseg.pages import has_images
 from streamseg.readers import open_source
 
 PAGES_AHEAD = 8  # for each worker, so that one slow page does not leave the others idle
+SAMPLED_HEADERS = 32
 MOST_HEADERS = 1000  # that are read to name a budget, so that a refusal comes quickly
 
 
@@ -89,20 +91,16 @@ class _FolderRun:
         return self._result
 
     def _check_budget(self, items: Sequence[Item], whole: Resources) -> None:
-        """Count the libraries that each kind of file loads, before the budget is shared out.
+        """From a sample, count the libraries that will be loaded before the budget is shared out.
 
-        If no page fits, name a budget that does for all.
+        A few pages that are too large fail by themselves. If most are, the run is refused.
         """
-        kinds = {os.path.splitext(item.input)[1].lower(): item for item in reversed(items)}
-        whole.load(need for item in kinds.values() for need in self._needs(item))
-        refused: list[Need] = []
-        for needs in filter(None, map(self._needs, items[:MOST_HEADERS])):
-            with suppress(BudgetError):
-                whole.require(needs)
-                return
-            refused += needs
-        if refused:
-            whole.require(refused)
+        kinds = {os.path.splitext(item.input)[1].lower(): item for item in items}
+        sample = {*kinds.values(), *items[:: len(items) // SAMPLED_HEADERS + 1]}
+        pages = [needs for item in sorted(sample) if (needs := self._needs(item))]
+        whole.load(chain(*pages))
+        if 2 * sum(map(whole.fits, pages)) < len(pages):
+            whole.require(chain(*pages, *map(self._needs, items[:MOST_HEADERS])))
 
     def _needs(self, item: Item) -> list[Need]:
         path, options = os.path.join(self._mirror.root, item.input), self._options
@@ -111,7 +109,7 @@ class _FolderRun:
             suppress(StreamsegError),
             open_source(path, page=options.page or 1, select=options.select) as source,
         ):
-            return self._pipeline.needs(source, writers)
+            return self._pipeline.needs(source.name, source.header, writers)
         return []
 
     def _find_work(

@@ -118,10 +118,9 @@ def _judge_output(
         # The result of another input, or of another job, may be the only one there is.
         return Redo(change, doubtful if is_same_input and is_same_folder else tuple(conditions))
     kept += (os.path.join(folder, file) for file in edited)
-    for file in those(Condition.MISSING, Condition.DAMAGED, Condition.SUPERSEDED):
-        return Redo(
-            f"the {'result' if name == LABELS else name} {conditions[file].value}", doubtful, edited
-        )
+    if lacking := those(Condition.MISSING, Condition.DAMAGED, Condition.SUPERSEDED):
+        reason = f"the {'result' if name == LABELS else name} {conditions[lacking[0]].value}"
+        return Redo(reason, those(Condition.DAMAGED), tuple(conditions.keys() - set(lacking)))
     if receipt.files != before or earlier["stamp"] != state.stamp or not is_same_folder:
         receipt.about["input"] = state.facts  # So that the next run need not read them again.
         receipt.save(target.receipt)
