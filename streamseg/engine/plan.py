@@ -19,6 +19,7 @@ KERNELS_BYTES = 15 * MB  # what compiling a further set of kernels leaves behind
 THREAD_BYTES = 1 * MB
 TILE = 512
 TILE_HEIGHTS = (512, 256, 128, 64, 32, 16)
+PANELS = (2048, 3072, 4096, 6144, 8192, 16384)
 LONG_RUN, SHORT_RUN = 256, 8
 LEAST_EVEN_RUN = 16  # Short runs end together, but each has a fixed cost.
 LEAST_CLUSTER_TASKS = 64
@@ -209,7 +210,7 @@ def _layouts(header: Header, demand: Demand) -> Iterator[_Layout]:
         yield _Layout(tile, width, "memory", run, thinnest)
         yield _Layout(tile, width, "disk", run, thinnest)
         if not header.forward_only:
-            panels = [width, *(panel for panel in (2048, 4096, 8192, 16384) if panel < width)]
+            panels = [width, *(panel for panel in PANELS if panel < width)]
             for panel, band in itertools.product(panels, bands if demand.ordered else [thinnest]):
                 yield _Layout(tile, panel, None, run, band)
 

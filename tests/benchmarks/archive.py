@@ -1,7 +1,6 @@
 """A folder of pages beside one large file, a start on finished files, and checkpoints' cost."""
 
 import argparse
-import json
 import os
 import shutil
 import time
@@ -57,22 +56,14 @@ def compare_with_one_file(folder, count, methods):
 
 
 def start_on_finished(folder, count):
-    """One page is really run. Its files are linked, and its row is copied, `count` times."""
     scans, results = folder / "finished", folder / "finished-results"
     for old in (scans, results):
         shutil.rmtree(old, ignore_errors=True)
     scans.mkdir()
-    tifffile.imwrite(scans / "0.tif", inputs.scan("map")[:64, :64])
+    tifffile.imwrite(scans / "0.tif", inputs.scan("map")[:16, :16])
+    for number in range(1, count):
+        shutil.copy(scans / "0.tif", scans / f"{number}.tif")
     timed("-m", "streamseg", "segment", scans, results, "--quiet")
-    row = json.loads((results / "manifest.jsonl").read_text())
-    with (results / "manifest.jsonl").open("a") as manifest:
-        for number in range(1, count):
-            name = f"{number}.tif"
-            for parent in (scans, results):
-                # A file can have only so many links.
-                copy = os.link if number % 10000 else shutil.copy2
-                copy(parent / f"{(number - 1) // 10000 * 10000}.tif", parent / name)
-            print(json.dumps(row | {"input": name, "output": name}), file=manifest)
     run = peak_of_folder_run("segment", scans, results)
     print(f"\nA start on {count} finished files: {run.seconds:.1f} s, {run.printed / 1e6:.0f} MB")
 
@@ -100,7 +91,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--pages", type=int, default=1000)
-    parser.add_argument("--finished", type=int, default=100_000)
+    parser.add_argument("--finished", type=int, default=10_000)
     parser.add_argument("--methods", nargs="+", default=["ic", "akm", "layers"])
     options = parser.parse_args()
     compare_with_one_file(options.folder, options.pages, options.methods)

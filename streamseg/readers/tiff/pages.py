@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import tifffile
@@ -52,6 +53,7 @@ def list_pages(file: File) -> list[PageOffsets]:
     return entries
 
 
+@lru_cache(maxsize=4)  # An open file's pages are counted, and then one is picked.
 def _find_pages(file: File) -> list[PageOffsets]:
     tiff = parse(file)
     entries: list[PageOffsets] = []
