@@ -18,7 +18,7 @@ from streamseg.locations import Location, is_path
 from streamseg.metrics.scores import Scores
 from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading, Reporting
 from streamseg.pages import is_folder_of_images
-from streamseg.readers import count_pages, open_source
+from streamseg.readers import count_pages
 from streamseg.result import Result
 from streamseg.review.report import write_report
 from streamseg.segmenter import Method, Model, Segmenter
@@ -29,7 +29,7 @@ def segment(
 ) -> Result:
     """Cluster an image's pixels.
 
-    `image` is a path, a URL, or a NumPy, Dask or Zarr array of rows × columns (× channels).
+    `image` is a path, a URL, a Pillow image, or an array of rows × columns (× channels).
     `output` ends in .tif, .zarr or .png; without it, the labels last as long as the result.
     `method` is `IC()` by default. With a model in its place, nothing is learned.
     `options` are those of `streamseg.options.Labelling`, such as `memory="512MB"`.
@@ -83,7 +83,7 @@ def fit(
     _check_output(output)
     if output is not None and not os.fspath(output).lower().endswith(".json"):
         raise UsageError(f"{output}: a model's name must end in .json")
-    is_one = is_path(images) or hasattr(images, "shape")
+    is_one = is_path(images) or hasattr(images, "shape") or hasattr(images, "getbands")
     method = _checked(method)
     with settings.resources() as resources:
         return learn([images] if is_one else images, output, method, settings, resources)
@@ -123,7 +123,7 @@ def info(image: Any, method: Segmenter | None = None, **options: Any) -> dict[st
     pages = count_pages(image) if is_path(image) and not settings.select else 1
     page = settings.page or (1 if pages > 1 else None)
     with (
-        open_source(image, page=page, select=settings.select) as source,
+        settings.open(image, page) as source,
         settings.resources() as resources,
     ):
         header = source.header

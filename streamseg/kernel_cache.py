@@ -97,9 +97,10 @@ def _places() -> Iterator[Path]:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     if os.path.isabs(home):
         yield Path(home, "streamseg")
-    private = Path(tempfile.gettempdir(), f"streamseg-kernels-{os.getuid()}")
+    user = os.getuid() if hasattr(os, "getuid") else 0  # On Windows the folder is the user's own.
+    private = Path(tempfile.gettempdir(), f"streamseg-kernels-{user}")
     private.mkdir(mode=0o700, exist_ok=True)
-    if private.lstat().st_uid == os.getuid():  # Never load code that another user wrote.
+    if private.lstat().st_uid == user:  # Never load code that another user wrote.
         yield private
 
 

@@ -45,7 +45,8 @@ def without_folders(message: str, *folders: Location) -> str:
     spellings = (os.fspath, os.path.abspath, os.path.realpath)
     names = {spell(f).rstrip(os.sep): public_name(f) for f in folders for spell in spellings}
     for path in sorted(names, key=len, reverse=True):
-        message = re.sub(rf"(?<!\S){re.escape(path)}(?=[/:])", lambda _, p=path: names[p], message)  # type: ignore[misc]
+        name = names[path].replace("\\", r"\\")
+        message = re.sub(rf"(?<!\S){re.escape(path)}(?=[/\\:])", name, message)
     return message
 
 

@@ -18,7 +18,9 @@ VERSION = 1
 NAME = re.compile(r"manifest(-\d+-of-\d+)?\.jsonl")
 MARK = ".streamseg"  # in every folder that a run writes to, for what it must remember
 RECEIPTS = f"{MARK}/receipts"
-OLD_OWNER = f"{MARK}/results"  # Release 0.1.0 left this in a folder of masks or previews.
+OWNER = f"{MARK}/results"  # in a folder of masks or previews: the way to their labels
+INHERITED = f"{MARK}/inherited"  # It holds files of release 0.1.0, which wrote no receipts.
+RUN_KEYS = ("width", "height", "classes", "flags", "seconds")  # that a row takes from its run
 NEEDED = {"input", "page", "output", "status", "stamp", "finished"}
 
 
@@ -39,9 +41,22 @@ def manifests(folder: Location) -> list[Path]:
     return sorted(path for path in Path(folder).glob("manifest*") if NAME.fullmatch(path.name))
 
 
+def owner_of(folder: Location) -> str:
+    try:
+        return os.fsdecode(Path(folder, OWNER).read_bytes())
+    except OSError:
+        return ""
+
+
+def is_owned_the_old_way(folder: Location) -> bool:
+    return os.path.isabs(owner_of(folder))
+
+
 def holds_results(folder: Location) -> bool:
     """Whether a run has written outputs here, so that its images are not taken for scans."""
-    if any(Path(folder, name).exists() for name in (RECEIPTS, OLD_OWNER)):
+    if any(Path(folder, name).exists() for name in (RECEIPTS, INHERITED)) or is_owned_the_old_way(
+        folder
+    ):
         return True
     return any(row["output"] for manifest in manifests(folder) for _, row in _parsed(manifest))
 

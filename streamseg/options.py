@@ -18,6 +18,7 @@ from streamseg.engine.tile_pass import Progress
 from streamseg.errors import UsageError
 from streamseg.locations import Location
 from streamseg.parameters import Parameters, parameter
+from streamseg.readers import Source, open_source
 from streamseg.segmenter import Segmenter
 from streamseg.writers.base import Writer
 from streamseg.writers.labels import FORMATS, format_of
@@ -87,6 +88,16 @@ class Picking(Running):
     select: str | None = parameter(
         None, "The array and plane of a Zarr store, such as 0,z=3", kind=str, metavar="CHOICE"
     )
+    dpi: float | None = parameter(
+        None,
+        "The resolution for PDF pages that are not one image  [default: their finest image's]",
+        kind=float,
+        least=1,
+        most=10_000,
+    )
+
+    def open(self, image: Any, page: int | None = None) -> Source:
+        return open_source(image, page=page or self.page, select=self.select, dpi=self.dpi)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from streamseg.errors import InputError
 from streamseg.locations import Location, is_path
 from streamseg.manifest import MARK, holds_results
-from streamseg.readers import Source, count_pages, is_image, open_source
+from streamseg.readers import count_pages, is_image
 from streamseg.store.workspace import SUFFIX
 
 
 class InputPage(NamedTuple):
     image: Any  # a path, a URL or an array
     number: int | None = None  # from 1, where a file has several
-
-    def open(self, select: str | None) -> Source:
-        return open_source(self.image, page=self.number, select=select)
 
 
 def is_folder_of_images(image: Any) -> bool:
@@ -38,7 +36,7 @@ def pages_of(image: Any, page: int | None, select: str | None) -> list[InputPage
 class Listing(NamedTuple):
     folder: str  # relative to the root
     images: list[str]  # sorted
-    others: set[str]
+    others: set[str]  # the files that are not images
 
 
 def has_images(root: Location) -> bool:
@@ -62,15 +60,19 @@ def walk(root: str, unreadable: Callable[[str, InputError], None]) -> Iterator[L
             continue
         if folder and any(entry.name == MARK for entry in entries) and holds_results(path):
             continue
-        images, below = [], []
+        images, others, below = [], set(), []
         for entry in entries:
             if entry.name.startswith(".") or entry.name.endswith(SUFFIX):
                 continue
-            is_special = not (entry.is_file() or entry.is_dir()) and os.path.exists(entry.path)
-            if not is_special and is_image(entry.path):
+            is_link = entry.is_symlink()  # It may lead nowhere, or round in a circle.
+            is_folder = os.path.isdir(entry.path) if is_link else entry.is_dir()
+            is_file = os.path.isfile(entry.path) if is_link else entry.is_file()
+            if (is_file or is_folder or not os.path.exists(entry.path)) and is_image(entry.path):
                 images.append(entry.name)
-            elif entry.is_dir() and (real := os.path.realpath(entry.path)) not in seen:
+            elif not is_folder:
+                others.add(entry.name)
+            elif (real := os.path.realpath(entry.path)) not in seen:
                 seen.add(real)
-                below.append(os.path.join(folder, entry.name))
-        yield Listing(folder, images, {entry.name for entry in entries}.difference(images))
+                below.append(posixpath.join(folder, entry.name))
+        yield Listing(folder, images, others)
         waiting += reversed(below)

@@ -9,17 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamseg.engine.lazy import Lazy, dask_array
+from streamseg.errors import UsageError
 from streamseg.geometry import Box, Shape
 from streamseg.locations import public_name, without_secrets
 from streamseg.readers import Source, open_source
+from streamseg.readers.labelled_arrays import map_coordinates
 from streamseg.segmenter import Model
+from streamseg.store.legend import nodata_label
 from streamseg.store.published import Published
 
+BLOCK_SIDE = 2048  # of a block for Dask
 
-class Labels:
-    """A label image that stays on disk. Slice it, or hand it to `np.asarray` or `dask.array`."""
 
-    ndim = 2
+class Labels(Lazy):
+    """A label image that stays on disk. It is read by tiles, as far as it is used."""
 
     def __init__(self, file: Published, shape: Shape, dtype: np.dtype, made_by: str) -> None:
         """`made_by` is the name of the method."""
@@ -31,39 +35,21 @@ class Labels:
     def __dask_tokenize__(self) -> tuple[str, str]:
         return self.file.location, self.file.stamp
 
-    @property
-    def source(self) -> Source:
+    def open(self) -> Source:
+        """It is not kept open, since Windows could then not replace or delete the file."""
         self.file.check()
-        return self._source
-
-    @cached_property
-    def _source(self) -> Source:
         return open_source(self.file.location, raw=True)
 
-    @property
+    @cached_property
     def chunks(self) -> Shape:
-        return self.source.header.chunks
+        with self.open() as source:
+            header = source.header
+        # A file that is read from the top is read once for each block, so these are large.
+        rows = max(1, 16 * BLOCK_SIDE**2 // self.shape[1]) if header.forward_only else BLOCK_SIDE
+        return rows, self.shape[1] if header.forward_only else BLOCK_SIDE
 
-    @property
-    def size(self) -> int:
-        return self.shape[0] * self.shape[1]
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __repr__(self) -> str:
-        return f"<Labels {self.shape[0]} × {self.shape[1]} {self.dtype}>"
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:, :], dtype)
-
-    def __eq__(self, other: object) -> Any:
-        return np.asarray(self) == other
-
-    def __ne__(self, other: object) -> Any:
-        return np.asarray(self) != other
-
-    __hash__ = object.__hash__
+    def to_dask(self) -> Any:
+        return dask_array(self, self.chunks)
 
     def __getitem__(self, key: Any) -> Any:
         keys = list(key) if isinstance(key, tuple) else [key]
@@ -71,12 +57,13 @@ class Labels:
             return np.asarray(self)[key]
         keys += [slice(None)] * (2 - len(keys))
         rows, columns = (np.arange(size)[k] for size, k in zip(self.shape, keys, strict=True))
-        return self._gather(rows.ravel(), columns.ravel()).reshape(rows.shape + columns.shape)[()]
+        with self.open() as source:
+            labels = self._gather(source, rows.ravel(), columns.ravel())
+        return labels.reshape(rows.shape + columns.shape)[()]
 
-    def _gather(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _gather(self, source: Source, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Chunk by chunk, so that a slice with long steps needs no more memory than its result."""
         labels = np.empty((len(rows), len(columns)), self.dtype)
-        source = self.source
         header = source.header
         across = list(_stretches(columns, header.chunks[1]))
         tall = self.shape[0] if header.forward_only else header.chunks[0]
@@ -110,6 +97,7 @@ class RunSummary:
     output: str | None
     shape: Shape
     method: str
+    range: tuple[float, float] | None  # the stored values of black and white
     figures: dict[str, Any] = field(repr=False)  # how the learning went
     classes: tuple[ClassShare, ...]
     flags: tuple[str, ...]
@@ -124,6 +112,7 @@ class RunSummary:
             "height": self.shape[0],
             "width": self.shape[1],
             "method": self.method,
+            "range": self.range and list(self.range),
             **self.figures,
             "classes": [entry._asdict() for entry in self.classes],
             "flags": list(self.flags),
@@ -137,6 +126,28 @@ class RunSummary:
 class Result(RunSummary):
     labels: Labels
     model: Model = field(repr=False)
+    coordinates: Any = field(default=None, repr=False)  # of an xarray input
+
+    @property
+    def mask(self) -> Lazy:
+        """Where `layers` found ink, as its default mask has it."""
+        if not self.model.method.is_for_documents:
+            raise UsageError("clusters are not inks, so only `layers` has a mask: use labels == n")
+        return np.isin(self.labels, [entry.label for entry in self.classes if entry.label])  # type: ignore[return-value]
+
+    def to_dask(self) -> Any:
+        return self.labels.to_dask()
+
+    def to_xarray(self) -> Any:
+        """The labels as a lazy `DataArray`, with the input's coordinates or georeferencing."""
+        import xarray
+
+        dimensions, coordinates = self.coordinates or (("y", "x"), {})
+        if not self.coordinates:
+            with self.labels.open() as source:
+                coordinates = map_coordinates(source.header)
+        attributes = {"_FillValue": nodata_label(self.labels.dtype)}
+        return xarray.DataArray(self.to_dask(), coordinates, dimensions, "labels", attributes)
 
     def _repr_html_(self) -> str:
         from streamseg.review.notebook import as_html

@@ -41,12 +41,12 @@ class Class(ModelPart, frozen=True, kw_only=True):
 
 
 class PixelRange(ModelPart, frozen=True, kw_only=True):
-    """The stored values that became levels 0 and 255. It holds for images of this type."""
+    """The stored values that became levels 0 and 255."""
 
     dtype: str
     black: float
     white: float
-    given: bool = False  # by the user, and so above what a file declares
+    given: bool = False  # by the user. Only then does it hold for other images of this type.
 
     def __post_init__(self) -> None:
         if not 0 < abs(self.white - self.black) < np.inf:
@@ -192,6 +192,7 @@ class Method(Parameters, ABC):
     # What it compiles beyond the least, in units of `KERNELS_BYTES`: once, and for each depth.
     kernel_sets: ClassVar[int] = 0
     depth_kernel_sets: ClassVar[int] = 1
+    is_for_documents: ClassVar[bool] = False  # It finds each page's white, so no depth is guessed.
     needs_same_channels: ClassVar[bool] = True  # in all the images of a collection
     # Raise it when the same pixels would get other labels, so that folder runs redo their pages.
     revision: ClassVar[int] = 1

@@ -130,7 +130,7 @@ def test_the_summary_accounts_for_every_pixel(capsys):
 def test_the_budget_that_a_refusal_names_does():
     with pytest.raises(ss.BudgetError) as refusal:
         ss.segment("in.tif", memory="1MB")
-    enough = str(refusal.value).split("--memory ")[1].split()[0]
+    enough = str(refusal.value).split('memory="')[1].split('"')[0]
     np.testing.assert_array_equal(
         ss.segment("in.tif", memory=enough).labels, ss.segment(PIXELS).labels
     )

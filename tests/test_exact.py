@@ -8,7 +8,7 @@ from pictures import KINDS, force_plan, picture, save
 
 import streamseg as ss
 from streamseg.clustering.centres import seeds
-from streamseg.engine import levels
+from streamseg.engine import ranges
 from streamseg.geometry import Box
 from streamseg.readers import Source, open_source
 
@@ -183,14 +183,14 @@ def test_ic_continues_from_a_saved_model_as_if_it_had_not_stopped(tmp_path):
         ("int16", 0, 30000, (0, 32767)),
         ("int16", -30000, 100, (-32768, 32767)),
         ("int16", -100, 3000, (-100, 3000)),
-        ("float32", -0.01, 1.02, (0, 1)),
+        ("float32", -0.01, 1.02, (-0.01, 1.02)),
         ("float32", 3, 240, (0, 255)),
         ("float32", 1e-6, 2e-5, (1e-6, 2e-5)),
         ("float64", -5, 5, (-5, 5)),
     ],
 )
-def test_the_range_found_from_a_sample(dtype, least, most, expected):
-    assert levels.likely_range(np.dtype(dtype), least, most) == expected
+def test_the_range_found_from_the_extremes(dtype, least, most, expected):
+    assert ranges.likely_range(np.dtype(dtype), least, most) == expected
 
 
 @pytest.mark.parametrize("granted", [3_000, 100_000, 10**8])

@@ -109,7 +109,7 @@ def test_what_others_wrote_is_kept(scans, tmp_path):
     corrected = save(out / "a.tif", np.ones((60, 70), np.uint8)).read_bytes()
     assert ss.segment(scans, out).done == 0
     (failure,) = ss.segment(scans, out, ss.AKM()).failures
-    assert "--overwrite" in failure
+    assert "overwrite=True" in failure
     assert (out / "a.tif").read_bytes() == corrected
 
     shutil.copytree(scans, tmp_path / "masters")
@@ -154,7 +154,7 @@ def test_the_budget_that_a_refusal_names_does_for_like_pages(verb, tmp_path):
     with pytest.raises(ss.BudgetError) as refusal:
         verb(tmp_path / "in", tmp_path / "out", memory="100MB")
     assert not (tmp_path / "out").exists()
-    enough = str(refusal.value).split("--memory ")[1].split()[0]
+    enough = str(refusal.value).split('memory="')[1].split('"')[0]
     assert verb(tmp_path / "in", tmp_path / "out", memory=enough).done == 2
 
 

@@ -90,7 +90,7 @@ def test_one_mask_for_each_ink_from_the_command_line(page, capsys):
 @pytest.mark.parametrize("name", ["red.tif", "{ink}.tif"])
 def test_a_mask_replaces_nothing_unasked(page, name):
     page.with_name("red.tif").write_text("mine")
-    with pytest.raises(ss.UsageError, match="--overwrite"):
+    with pytest.raises(ss.UsageError, match="overwrite=True"):
         ss.layers(page, page.with_name("layers.tif"), mask=page.with_name(name), progress=no_work)
     assert {path.name for path in page.parent.iterdir()} == {"page.tif", "red.tif"}
     assert page.with_name("red.tif").read_text() == "mine"

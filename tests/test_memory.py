@@ -36,7 +36,7 @@ def test_a_plan_fits_or_names_a_budget_that_does(seed):
         try:
             plan = make_plan(header, demand, budget, workers)
         except ss.BudgetError as refusal:
-            budget = int(str(refusal).split("--memory ")[1].split("MB")[0]) * MB
+            budget = int(str(refusal).split('memory="')[1].split("MB")[0]) * MB
             plan = make_plan(header, demand, budget, workers)
         assert plan.projected_bytes <= budget
         assert 1 <= plan.workers <= workers
@@ -114,7 +114,7 @@ def test_the_records_of_small_jpeg_2000_precincts_are_planned_for(tmp_path):
 def named_budget(call):
     with pytest.raises(ss.BudgetError) as refusal:
         call(memory="100MB")
-    return str(refusal.value).split("--memory ")[1].split()[0]
+    return str(refusal.value).split('memory="')[1].split('"')[0]
 
 
 @pytest.fixture(scope="module")

@@ -57,13 +57,15 @@ def test_a_model_learns_nothing_from_another_image():
         ss.segment(other[..., 0], method=model)
 
 
-def test_a_model_keeps_the_range_that_it_was_learned_in():
-    bright = PIXELS * np.uint16(16)
-    model = ss.fit(bright, method=ss.AKM())
-    assert (model.range.black, model.range.white) == (0, 4095)
-    dark = bright // 8  # Alone, this would pass for ten bits.
+def test_a_model_keeps_a_range_that_it_was_given_and_no_other():
+    bright, dark = PIXELS * np.uint16(16), PIXELS * np.uint16(2)
+    model = ss.fit(bright, method=ss.AKM(), range=(0, 4095))
     expected = plain.nearest_centre(dark * (255 / 4095), model.centres)
     np.testing.assert_array_equal(ss.segment(dark, method=model).labels, expected)
+
+    model = ss.fit(dark, method=ss.AKM())
+    expected = plain.nearest_centre(bright * (255 / 4095), model.centres)
+    np.testing.assert_array_equal(ss.segment(bright, method=model).labels, expected)
 
 
 def test_a_declared_depth_is_above_the_range_that_a_model_found(tmp_path):

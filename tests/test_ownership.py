@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import fsspec
 import numpy as np
 import pytest
 import rasterio
@@ -119,7 +120,7 @@ def test_a_stopped_run_gives_the_next_no_right_to_other_files(option, count, mon
     stop_at_rename(count, monkeypatch)
     for name in (FURTHER[option], f"other-{FURTHER[option]}"):
         Path(name).write_text("mine")
-        with pytest.raises(ss.UsageError, match="--overwrite"):
+        with pytest.raises(ss.UsageError, match="overwrite=True"):
             ss.layers("s/a.tif", "out.tif", **FURTHER | {option: name})
         assert Path(name).read_text() == "mine"
         Path(name).unlink()
@@ -133,6 +134,27 @@ def test_a_file_that_appears_during_the_run_is_kept_and_so_is_the_work():
         ss.layers("s/a.tif", "out.tif", mask="mask.tif", progress=appear)
     assert sorted(os.listdir()) == ["mask.tif", "out.tif.streamseg-work", "s"]
     assert Path("mask.tif").read_text() == "mine"
+
+
+def test_a_copy_of_the_results_has_no_right_to_their_masks():
+    ss.layers("s", "r", mask="m")
+    shutil.copytree("r", "copy")
+    with pytest.raises(ss.UsageError, match="holds files of the results in another folder"):
+        ss.layers("s", "copy", mask="m", min_area=4)
+
+
+def test_a_strangers_manifest_is_kept():
+    Path("r").mkdir()
+    Path("r/manifest.jsonl").write_text("mine")
+    with pytest.raises(ss.UsageError, match=r"manifest\.jsonl exists"):
+        ss.segment("s", "r")
+    assert Path("r/manifest.jsonl").read_text() == "mine"
+
+
+def test_saving_to_a_url_sets_another_file_aside_too():
+    (memory := fsspec.filesystem("memory")).pipe("/ownership/m.json", b"mine")
+    ss.fit("s/a.tif").save("memory://ownership/m.json")
+    assert memory.cat("/ownership/m.json.replaced") == b"mine"
 
 
 def test_a_mask_and_a_result_never_share_a_path():

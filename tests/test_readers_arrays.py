@@ -104,7 +104,7 @@ def test_ome_zarr(path, version):
 @pytest.mark.parametrize(
     ("select", "message"),
     [
-        (None, "8 planes.*z=4.*--select t=0,z=0 or --page"),
+        (None, "8 planes.*z=4.*select=.t=0,z=0. or page="),
         ("z=4", "cannot select z=4"),
         ("q=0", "cannot select q=0"),
         ("z=-1", "expected the form"),
@@ -122,7 +122,7 @@ def test_several_arrays_are_listed(path):
     zarr.create_array(path, name="a", data=RGB)
     zarr.create_array(path, name="b/c", data=STACK.reshape(24, 20, 30)[:8])
     zarr.create_array(path, name="times", data=np.arange(4))
-    with pytest.raises(UsageError, match=r"--select.*a \(61×83×3\), b/c \(8×20×30\)$"):
+    with pytest.raises(UsageError, match=r"select=.*a \(61×83×3\), b/c \(8×20×30\)$"):
         open_source(path)
     assert open_source(path, select="b/c,axes=cyx").header.channels == 8
 

@@ -140,9 +140,9 @@ def test_htj2k_larger_than_a_window(save, options):
     assert_array_equal(pixels_of(save(imagecodecs.htj2k_encode(pixels, **options))), pixels)
 
 
-def test_htj2k_that_gdal_would_misread_is_refused(save):
-    with pytest.raises(InputError, match="HTJ2K of one tile"):
-        open_source(save(imagecodecs.htj2k_encode(picture(20, 1100, 4))))
+def test_htj2k_that_gdal_would_misread_is_decoded_whole(save):
+    pixels = picture(20, 1100, 4)
+    assert_array_equal(pixels_of(save(imagecodecs.htj2k_encode(pixels))), pixels)
 
 
 @pytest.mark.parametrize("block", [32, 1024])

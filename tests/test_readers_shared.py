@@ -10,7 +10,7 @@ import rasterio
 import tifffile
 import zarr
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 from source_files import pixels_of, read_all, shared_data
 
 from streamseg.readers import count_pages
@@ -43,9 +43,15 @@ def agrees_with_pillow(path, page):
     with Image.open(io.BytesIO(path.read_bytes())) as image:
         image.seek(page - 1)
         ours = pixels_of(path, page=page)
-        return close(
-            ours, ImageOps.exif_transpose(image).convert("L" if ours.shape[2] == 1 else "RGB")
-        )
+        theirs = ImageOps.exif_transpose(image).convert("L" if ours.shape[2] == 1 else "RGB")
+        if (profile := image.info.get("icc_profile")) and image.mode in ("L", "RGB"):
+            srgb, intent = ImageCms.createProfile("sRGB"), ImageCms.Intent.RELATIVE_COLORIMETRIC
+            flags = ImageCms.Flags.BLACKPOINTCOMPENSATION
+            shown = ImageCms.profileToProfile(
+                theirs, io.BytesIO(profile), srgb, intent, "RGB", flags=flags
+            )
+            theirs = shown.convert(theirs.mode)
+        return close(ours, theirs)
 
 
 def agrees_with_tifffile(path, page):

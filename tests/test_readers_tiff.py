@@ -235,7 +235,7 @@ def test_pages(path):
         assert_array_equal(pixels_of(path, page=page), expected)
     assert len({open_source(path, page=page).identity() for page in (1, 2, 3)}) == 3
     for page in (None, 0, 4):
-        with pytest.raises(UsageError, match=r"3 pages.*--page"):
+        with pytest.raises(UsageError, match=r"3 pages.*page="):
             open_source(path, page=page)
 
 

@@ -82,6 +82,26 @@ def test_its_files_are_set_aside_or_kept_since_nothing_proves_them_unchanged(rel
     assert Path("results/b.tif").read_bytes() == edited
 
 
+def test_what_is_lacking_is_made_whichever_outputs_were_asked_for_first(released):
+    os.truncate("previews/a.png", 50)
+    assert ss.segment("scans", "results", ss.AKM()).skipped == 2
+    again = ss.segment("scans", "results", ss.AKM(), preview="previews")
+    assert (again.done, again.failures) == (2, [])
+    assert Image.open("previews/a.png").size == (328, 120)
+    assert not list(Path("results").glob("*.replaced"))
+
+
+def test_a_world_file_that_came_since_is_noticed(released):
+    rows = [
+        json.loads(line) | {"finished": 1e9}
+        for line in Path("results/manifest.jsonl").read_text().splitlines()
+    ]
+    Path("results/manifest.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    Path("scans/a.tfw").write_text("2\n0\n0\n-2\n401\n899\n")
+    assert ss.segment("scans", "results", ss.AKM()).done == 1
+    assert ss.info("results/a.tif")["georeferenced"]
+
+
 def blocks(page):
     return re.findall(r"```(\w+)\n(.*?)```", MANUAL[page], re.S)
 

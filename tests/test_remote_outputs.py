@@ -20,7 +20,7 @@ def test_from_s3_to_s3(name, method, bucket):
     np.testing.assert_array_equal(zarr.open_array(f"{output}/0", mode="r"), expected)
     assert bucket.ls(f"scans/{method.name}", refresh=True) == [output.removeprefix("s3://")]
 
-    with pytest.raises(ss.UsageError, match="--overwrite"):
+    with pytest.raises(ss.UsageError, match="overwrite=True"):
         ss.segment(RGB, output)
     assert not np.any(ss.segment(RGB, output, ss.IC(max_clusters=1), overwrite=True).labels)
 

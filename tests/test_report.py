@@ -147,7 +147,7 @@ def test_the_budget_that_a_refusal_names_is_enough(output):
     ss.segment("in.tif", output, stripes_model())
     with pytest.raises(ss.BudgetError) as refusal:
         report("in.tif", output, memory="1MB")
-    least = str(refusal.value).split("--memory ")[1].split()[0]
+    least = str(refusal.value).split('memory="')[1].split('"')[0]
     run = run_process("report", "in.tif", output, "page.html", "--memory", least)
     assert (run["peak_memory"] or 0) < int(least.removesuffix("MB")) * 1e6
 

@@ -19,7 +19,10 @@ from streamseg.manifest import Manifest, read_rows
 from streamseg.readers.files import File
 from streamseg.store import legend
 
-pytestmark = pytest.mark.usefixtures("scans")
+pytestmark = [
+    pytest.mark.usefixtures("scans"),
+    pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning"),
+]
 INK_MASKS = {f"m/{name}-{ink}.tif" for name in "ab" for ink in ("black", "red")}
 
 
@@ -104,6 +107,38 @@ def test_masks_outlive_the_deletion_of_their_results():
     ss.layers("s", "r", mask="m")
     shutil.rmtree("r")
     assert ss.layers("s", "r", mask="m").done == 2
+
+
+def test_a_subfolder_may_be_done_by_itself_before_or_after():
+    shutil.copytree("s", "t/x")
+    shutil.copy("s/a.tif", "t")
+    assert ss.segment("t/x", "r/x").done == 2
+    whole = ss.segment("t", "r")
+    assert (whole.done, whole.skipped, whole.failures) == (1, 2, [])
+    assert ss.segment("t/x", "r/x", min_area=4).done == 2
+
+
+def test_statistics_that_a_gis_leaves_beside_a_scan_change_nothing():
+    ss.segment("s", "r")
+    with rasterio.open("s/a.tif") as dataset:
+        dataset.stats()
+    assert Path("s/a.tif.aux.xml").exists()
+    assert ss.segment("s", "r").skipped == 2
+
+
+def test_a_file_that_is_replaced_between_its_pages_is_an_error():
+    def book(seed):
+        tifffile.imwrite("s/book.tif", np.stack([picture(seed + n, (30, 40)) for n in range(3)]))
+
+    book(1)
+    done = ss.segment("s", "r", workers=1, on_page=lambda row: row["page"] == 1 and book(5))
+    assert ["changed while it was being read" in failure for failure in done.failures] == [True] * 2
+
+
+def test_a_link_that_leads_nowhere_fails_alone():
+    os.symlink("loop.png", "s/loop.png")
+    done = ss.segment("s", "r")
+    assert (done.done, len(done.failures)) == (2, 1)
 
 
 VERBS = {

@@ -21,7 +21,7 @@ from streamseg.cli.regions import regions
 from streamseg.cli.report import report
 from streamseg.cli.segment import segment
 from streamseg.cli.terminal import complain
-from streamseg.errors import StreamsegError, UsageError
+from streamseg.errors import StreamsegError, UsageError, spell_options_as_flags
 from streamseg.version import __version__
 
 GRACE = 2  # seconds for running tasks to finish after a signal
@@ -75,6 +75,7 @@ def main() -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     """Carry out one call, and return its exit status."""
+    spell_options_as_flags(True)
     try:
         return streamseg.main(arguments, "streamseg", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -92,3 +93,5 @@ def run(arguments: list[str]) -> int:
     except Stopped as stop:
         complain(HOW_TO_GO_ON)
         return 128 + int(stop.args[0])
+    finally:
+        spell_options_as_flags(False)

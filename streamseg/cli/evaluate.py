@@ -28,7 +28,7 @@ MOST_LISTED = 12
 @click.command()
 @click.argument("labels")
 @click.argument("truths", metavar="TRUTH...", nargs=-1, required=True)
-@options_of(Evaluating, but=("overwrite",))
+@options_of(Evaluating, but=("overwrite", "dpi"))
 def evaluate(
     labels: str, truths: tuple[str, ...], quiet: bool, as_json: bool, **values: Any
 ) -> None:

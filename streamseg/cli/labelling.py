@@ -34,6 +34,11 @@ def run_and_print(
             f"{len(result.failures)} failed, {result.flagged} worth a look, "
             f"{counted(result.skipped, 'file')} done before\nManifest: {printable(result.manifest)}"
         )
+        if others := result.passed_over:
+            kinds = ", ".join(
+                f"{count:,} {suffix or 'without a suffix'}" for suffix, count in others.items()
+            )
+            click.echo(f"Passed over as not images: {printable(kinds)}")
         for reason, pages in result.redone.items():
             click.echo(f"Done again because {printable(reason)}: {counted(pages, 'page')}")
         if result.kept:

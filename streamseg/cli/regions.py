@@ -16,7 +16,7 @@ from streamseg.text import megabytes, printable
 @click.command()
 @click.argument("labels")
 @click.argument("table", metavar="TABLE.csv")
-@options_of(Measuring)
+@options_of(Measuring, but=("dpi",))
 def regions(labels: str, table: str, quiet: bool, as_json: bool, **values: Any) -> None:
     """Measure the connected regions of every class.
 

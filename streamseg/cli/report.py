@@ -18,7 +18,7 @@ from streamseg.text import printable
 @click.argument("input")
 @click.argument("output")
 @click.argument("html", metavar="PAGE.html")
-@options_of(Reporting)
+@options_of(Reporting, but=("dpi",))
 def report(input: str, output: str, html: str, quiet: bool, as_json: bool, **values: Any) -> None:
     """Write an HTML page about a result, or a folder of results.
 

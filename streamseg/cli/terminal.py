@@ -53,11 +53,10 @@ def print_result(result: Result, quiet: bool, as_json: bool) -> None:
         if rest := result.labels.size - sum(c.pixels for c in result.classes):
             label, share = nodata_label(result.labels.dtype), rest / result.labels.size
             click.echo(f"{label:5} {share:19.2%}  no class: outside the page, or nodata")
-        scale = result.model.range
-        if scale and (scale.black, scale.white) not in ((0, 255), (255, 0)):
+        if result.range and sorted(result.range) != [0, 255]:
+            black, white = result.range
             click.echo(
-                f"The model takes {scale.black:g} for black and {scale.white:g} for white; "
-                "--range sets them"
+                f"The run took {black:g} for black and {white:g} for white; --range sets them"
             )
         if result.flags:
             click.echo(f"Worth a look: {', '.join(result.flags)}")

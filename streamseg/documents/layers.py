@@ -95,6 +95,7 @@ class Layers(Method):
     class_names: ClassVar[Sequence[str]] = NAMES
     kernel_sets: ClassVar[int] = 4
     depth_kernel_sets: ClassVar[int] = 0
+    is_for_documents: ClassVar[bool] = True
     needs_same_channels: ClassVar[bool] = False
 
     polarity: str = parameter(

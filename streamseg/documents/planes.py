@@ -16,8 +16,11 @@ def in_bytes(pixels: np.ndarray) -> np.ndarray:
 
 
 def bands_of(pixels: np.ndarray) -> list[range]:
-    """The channels that stand for red, for green and for blue. Fewer than three are shared."""
-    count = pixels.shape[2]
+    """The channels that stand for red, for green and for blue. Fewer than three are shared.
+
+    A fourth after three is alpha or infrared, and shows no colour.
+    """
+    count = 3 if pixels.shape[2] == 4 else pixels.shape[2]
     return [range(k * count // 3, max((k + 1) * count // 3, k * count // 3 + 1)) for k in range(3)]
 
 

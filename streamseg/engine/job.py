@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from streamseg.engine import levels, machine
 from streamseg.engine.cache import Cached
 from streamseg.engine.plan import Demand, Plan
 from streamseg.engine.planes import Plane
+from streamseg.engine.ranges import find_range
 from streamseg.engine.resources import Resources
 from streamseg.engine.runners import Cluster, Runner, Threads
 from streamseg.engine.spool import DiskSpool, MemorySpool, copy
@@ -99,13 +100,18 @@ class Job:
 
     @contextmanager
     def normalised_pass(
-        self, name: str, source: Source, demand: Demand, value_range: levels.Range | None
+        self,
+        name: str,
+        source: Source,
+        demand: Demand,
+        value_range: levels.Range | None,
+        own_white: bool = False,
     ) -> Iterator[TilePass]:
-        """A pass over `source` in levels. Without a range, it is the stated one or is sampled."""
+        """A pass over `source` in levels. Without a range, it is the stated one or is found."""
         with self.tile_pass(name, source, demand) as tile_pass:
-            value_range = (
-                value_range or levels.stated_range(source.header) or _sampled_range(tile_pass)
-            )
+            if not (value_range := value_range or levels.stated_range(source.header)):
+                black, white = find_range(tile_pass, own_white)
+                value_range = (white, black) if source.header.min_is_white else (black, white)
             normalised = levels.Normalised(tile_pass.source, value_range)
             yield replace(tile_pass, source=normalised, value_range=value_range)
 
@@ -146,20 +152,6 @@ class Job:
                 copy(source, spool, plan.spool_workers, self.progress)
             folder.save("spooled", spool.checksum())
         return spool
-
-
-def _sampled_range(tile_pass: TilePass) -> levels.Range:
-    found: list[list[float]] = []
-    boxes = levels.sample_boxes(tile_pass.header.shape)
-    tile_pass.map(
-        "finding the range", _extremes, found.extend, boxes=boxes, run=levels.SAMPLE_WINDOWS
-    )
-    black, white = levels.sampled_range(tile_pass.header.dtype, np.array(found))
-    return (white, black) if tile_pass.header.min_is_white else (black, white)
-
-
-def _extremes(tiles: Iterable[Tile]) -> list[list[float]]:
-    return [levels.extremes(tile.pixels, tile.valid) for tile in tiles]
 
 
 def _only_channel(tile: Tile) -> np.ndarray:

@@ -64,6 +64,10 @@ def peak_memory() -> int | None:
     for line in _text(Path("/proc/self/status")).splitlines():
         if line.startswith("VmHWM:"):  # Unlike ru_maxrss, this is not inherited.
             return int(line.split()[1]) * 1024
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
     if sys.platform == "darwin":
         import resource
 

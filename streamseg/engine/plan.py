@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from streamseg.errors import BudgetError
+from streamseg.errors import BudgetError, option
 from streamseg.geometry import Grid, Shape, ceil_div, round_up
 from streamseg.readers import Header
 from streamseg.store.shards import SHARD_BYTES
@@ -29,7 +29,14 @@ PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
 LIKELY_WANT = 25 * MB  # for each worker, and one more
 LEAST_JOB_BYTES = 10 * MB
 # What stays in memory once a reader or a writer has used it.
-LIBRARY_BYTES = {"GDAL": 66 * MB, "zarr": 21 * MB, "HTTP": 21 * MB, "object store": 53 * MB}
+LIBRARY_BYTES = {
+    "GDAL": 66 * MB,
+    "zarr": 21 * MB,
+    "PDFium": 15 * MB,
+    "Little CMS": 15 * MB,
+    "HTTP": 21 * MB,
+    "object store": 53 * MB,
+}
 LISTED_BYTES = 700  # what is remembered of each file of a folder
 INDEX_BYTES = 200  # what is remembered of each stored tile
 
@@ -194,9 +201,10 @@ def least_bytes(header: Header, demand: Demand) -> int:
 
 
 def refusal(budget: int, least: int) -> BudgetError:
+    enough = f"{ceil_div(least, MB)}MB"
     return BudgetError(
         f"a budget of {budget // MB} MB is too small for this job: "
-        f"use --memory {ceil_div(least, MB)}MB or more"
+        f"use {option('memory', enough)} or more"
     )
 
 

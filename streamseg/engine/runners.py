@@ -14,7 +14,13 @@ from contextlib import contextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
 from streamseg.engine.machine import tame_allocator
-from streamseg.errors import StreamsegError, UsageError
+from streamseg.errors import (
+    StreamsegError,
+    UsageError,
+    option,
+    options_are_flags,
+    spell_options_as_flags,
+)
 
 R = TypeVar("R")
 GRAPH_TASKS = 512  # A graph costs memory for each task, so a long pass is many graphs.
@@ -140,7 +146,9 @@ class Cluster:
             while True:
                 room = max(0, ahead * self.workers - len(running))
                 for task in itertools.islice(remaining, room):
-                    running.append(self._client.submit(_on_worker, task, pure=False))
+                    running.append(
+                        self._client.submit(_on_worker, task, options_are_flags(), pure=False)
+                    )
                 if not running:
                     return
                 if _ends_soon(running[0]):
@@ -165,7 +173,8 @@ def _ends_soon(future: Any) -> bool:
     return bool(future.done())
 
 
-def _on_worker(task: Callable[[], R]) -> R:
+def _on_worker(task: Callable[[], R], as_flags: bool) -> R:
+    spell_options_as_flags(as_flags)
     tame_allocator()
     try:
         return task()
@@ -185,7 +194,7 @@ def connect(scheduler: str | None) -> Iterator[Cluster | None]:
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError("--scheduler needs streamseg's `distributed` extra") from None
+        raise UsageError(f"{option('scheduler')} needs streamseg's `distributed` extra") from None
     try:
         client = Client(scheduler, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from streamseg.engine.runners import Threads, stop_if_cancelled
 from streamseg.engine.tile_pass import Progress
 from streamseg.errors import OutputError
 from streamseg.geometry import Box, Grid
+from streamseg.portable import Handle
 from streamseg.readers.base import Header, Patch, Pieces, Source, assemble
 
 STRIPE = 512
@@ -59,13 +59,13 @@ class DiskSpool(Source):
             [("pixels", header.dtype, (header.channels,)), ("valid", bool, (int(header.masked),))]
         )
         self._lock = threading.Lock()
-        self._file = open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", 0)  # noqa: SIM115
+        self._file = Handle(path, writable=True)
 
     def __reduce__(self) -> Any:
         return DiskSpool, (self.name, self.header, self._path)
 
     def reserve(self) -> None:
-        self._file.truncate(self.header.area * self._record.itemsize)
+        self._file.resize(self.header.area * self._record.itemsize)
 
     def write(self, box: Box, patch: Patch) -> None:
         for rows in self._rows_of_stripes(box):
@@ -73,14 +73,11 @@ class DiskSpool(Source):
             part = patch.cut(overlap.within(box))
             with self._lock:  # Two pieces may share a stripe.
                 blank = overlap == rows
-                records = np.empty(rows.shape, self._record) if blank else self._load(rows)
+                records = np.empty(rows.shape, self._record) if blank else self._load(rows).copy()
                 inside = overlap.within(rows)
                 records["pixels"][inside] = part.pixels
                 records["valid"][inside] = True if part.valid is None else part.valid[..., None]
-                if (
-                    os.pwrite(self._file.fileno(), records.data, self._offset(rows))
-                    < records.nbytes
-                ):
+                if self._file.write(self._offset(rows), records.data) < records.nbytes:
                     raise OutputError(f"{self._path}: no space left on the disk")
 
     def read(self, box: Box) -> Patch:
@@ -107,10 +104,10 @@ class DiskSpool(Source):
         return pixels_before * self._record.itemsize
 
     def _load(self, rows: Box) -> np.ndarray:
-        records = np.empty(rows.shape, self._record)
-        if os.preadv(self._file.fileno(), [records.data], self._offset(rows)) < records.nbytes:
+        content = self._file.read(self._offset(rows), size := rows.area * self._record.itemsize)
+        if len(content) < size:
             raise OutputError(f"{self._path}: the scratch file was cut short; run again")
-        return records
+        return np.frombuffer(content, self._record).reshape(rows.shape)
 
     def _patch(self, records: np.ndarray) -> Patch:
         valid = records["valid"]

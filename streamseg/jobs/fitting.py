@@ -54,7 +54,7 @@ class Collection:
         self._pixels = self.granted_bytes = wanted = 0
         needs: dict[Header, Need] = {}  # Most pages of a collection are alike.
         for number, page in enumerate(pages):
-            with page.open(options.select) as source:
+            with options.open(*page) as source:
                 header = replace(source.header, metadata=Metadata())
                 if not number:
                     self.name, self.channels = source.name, header.channels
@@ -82,12 +82,16 @@ class Collection:
         checkpoints, key = self.job.checkpoints, f"{name} of all"
         state = checkpoints.load(key) or Entry("", 0, ())
         for number in range(state.done, len(self._pages)):
-            with self._pages[number].open(self._options.select) as source:
+            with self._options.open(*self._pages[number]) as source:
                 self.job.expect(f"image {number}", self.identities[number])
                 value_range = chosen_range(self._options, self._start, source.header)
                 demand = self._demand(source.header)
                 with self.job.normalised_pass(
-                    f"image {number}", source, demand, value_range
+                    f"image {number}",
+                    source,
+                    demand,
+                    value_range,
+                    self._start.method.is_for_documents,
                 ) as tile_pass:
                     tile_pass = replace(tile_pass, progress=self._progress_of(name, number))
                     even = flattened_if_asked(self._options, self._start, tile_pass)
@@ -140,9 +144,8 @@ def learn(
     collection = Collection(pages, start, options, resources)
     with ExitStack() as stack:
         location = output or f"{stack.enter_context(temporary_folder())}/model.json"
-        settings = (
-            f"{__version__} {start.settings} {options.range} {options.select} {options.flatten}"
-        )
+        chosen = options.range, options.select, options.flatten, options.dpi
+        settings = f"{__version__} {start.settings} {chosen}"
         key = f"{collection.identities} {settings}" if all(collection.identities) else None
         destination = Destination(location, files)
         workspace = Workspace(destination, key, options.overwrite, files)

@@ -17,15 +17,17 @@ import numpy as np
 from streamseg.components import specks
 from streamseg.engine import machine
 from streamseg.engine.job import Job
-from streamseg.engine.levels import Range
+from streamseg.engine.levels import Range, stated_range
 from streamseg.engine.plan import TILE, is_better_alone
 from streamseg.engine.planes import LABELS
+from streamseg.engine.ranges import guess_in_words
 from streamseg.engine.resources import Need, Resources
 from streamseg.jobs.flags import flags_of_colours, flags_of_shares
 from streamseg.jobs.preparing import chosen_range, demand_of, flattened_if_asked, recorded_range
 from streamseg.locations import Location, is_path, public_name
 from streamseg.options import Labelling
-from streamseg.readers import Header, Source, open_source
+from streamseg.readers import Header, Source
+from streamseg.readers.labelled_arrays import coordinates_of
 from streamseg.result import ClassShare, Labels, Result, RunSummary
 from streamseg.segmenter import Outcome, Segmenter
 from streamseg.store.destination import Destination, overlap
@@ -47,6 +49,7 @@ class Finished(NamedTuple):
     summary: RunSummary
     outcome: Outcome
     set_aside: list[str]
+    digest: str  # of the first writer's file
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Pipeline:
     @property
     def settings(self) -> dict[str, Any]:
         """All that decides the labels, beside the pixels."""
-        chosen = ("page", "select", "range", "flatten", "min_area")
+        chosen = ("page", "select", "dpi", "range", "flatten", "min_area")
         options = {name: getattr(self.options, name) for name in chosen}
         return dict(json.loads(json.dumps(self.segmenter.settings | options)))
 
@@ -73,13 +76,15 @@ class Pipeline:
         else:
             main = LabelWriter(os.fspath(output), self.segmenter)
         others = (ask.writer(ask.option, self.segmenter) for ask in self.options.asked_outputs)
-        summary, outcome, _ = pipeline.produce(image, main.location, [main, *others])
+        summary, outcome, _, digest = pipeline.produce(image, main.location, [main, *others])
         destination, header = Destination(main.location), outcome.planes[LABELS].header
-        file = Published(destination.absolute, scratch)
+        file = Published(destination.absolute, digest, scratch)
         labels = Labels(file, header.shape, header.dtype, summary.method)
         shown, seconds = None if scratch else destination.location, time.perf_counter() - started
         summary = replace(summary, output=shown, seconds=seconds, peak_memory=machine.peak_memory())
-        return Result(**vars(summary), labels=labels, model=outcome.model)
+        return Result(
+            **vars(summary), labels=labels, model=outcome.model, coordinates=coordinates_of(image)
+        )
 
     def produce(
         self, image: Any, main: str, writers: Sequence[Writer], outputs: Sequence[Output] = ()
@@ -89,7 +94,7 @@ class Pipeline:
         A folder run gives each writer's `outputs`, since its receipts outlast the run.
         """
         started, options = time.perf_counter(), self.options
-        with open_source(image, page=options.page, select=options.select) as source:
+        with options.open(image) as source:
             identity = source.identity()
             self.check(source, writers)
             key = identity and f"{__version__} {identity} {self.settings}"
@@ -104,15 +109,20 @@ class Pipeline:
             ):
                 job.expect("image", identity)
                 outcome, value_range = self._label(job, source, writers)
-                summary = self._summary(job, source, main, outcome, started)
-                record = self._record(summary, outcome, value_range)
+                summary = self._summary(job, source, main, outcome, value_range, started)
+                record = self._record(summary, outcome)
                 legend = Legend(outcome.model.swatches, record, source.header.metadata)
                 made = Made(job, outcome.planes, outcome.model, legend)
                 for output in outputs:
                     output.about["run"] = record["run"]
                 files = [writer.files(made) for writer in writers]
                 set_aside = workspace.publish(list(zip(outputs, files, strict=True)))
-        return Finished(replace(summary, planned_memory=job.projected_bytes), outcome, set_aside)
+        return Finished(
+            replace(summary, planned_memory=job.projected_bytes),
+            outcome,
+            set_aside,
+            outputs[0].digest,
+        )
 
     def check(self, source: Source, writers: Sequence[Writer]) -> None:
         """Refuse an image that does not suit the method or the budget, by its header alone."""
@@ -151,11 +161,17 @@ class Pipeline:
             chosen_range(options, segmenter, header),
         )
         wanted = tuple(plane for writer in writers for plane in writer.planes(header))
-        with job.normalised_pass("image", source, demand, given) as tile_pass:
+        with job.normalised_pass(
+            "image", source, demand, given, segmenter.method.is_for_documents
+        ) as tile_pass:
             tile_pass = replace(tile_pass, wanted=wanted)
             seen = flattened_if_asked(options, segmenter, tile_pass)
             model, made, flags = segmenter.segment(seen)
             planes = {**made, **tile_pass.finish_fed()}
+            if tile_pass.value_range and not (
+                given or stated_range(header) or segmenter.method.is_for_documents
+            ):
+                flags += guess_in_words(header.dtype, tile_pass.value_range)
             if self._seeks_colours:
                 flags += flags_of_colours(model, seen)
         if options.min_area > 1:
@@ -166,7 +182,13 @@ class Pipeline:
         return Outcome(model, planes, flags), tile_pass.value_range
 
     def _summary(
-        self, job: Job, source: Source, main: str, outcome: Outcome, started: float
+        self,
+        job: Job,
+        source: Source,
+        main: str,
+        outcome: Outcome,
+        value_range: Range | None,
+        started: float,
     ) -> RunSummary:
         model, labels = outcome.model, outcome.planes[LABELS]
         classes = tuple(
@@ -180,6 +202,7 @@ class Pipeline:
             output=main,
             shape=labels.header.shape,
             method=model.method.name,
+            range=value_range,
             figures=model.figures,
             classes=classes,
             flags=(*flags_of_shares(model, classes), *outcome.flags)
@@ -190,9 +213,7 @@ class Pipeline:
             peak_memory=machine.peak_memory(),
         )
 
-    def _record(
-        self, summary: RunSummary, outcome: Outcome, value_range: Range | None
-    ) -> dict[str, Any]:
+    def _record(self, summary: RunSummary, outcome: Outcome) -> dict[str, Any]:
         """What the output says of how it was made. `review/record.py` reads it."""
         names = {"input": public_name(summary.input), "output": public_name(summary.output or "")}
         return new_record(
@@ -202,7 +223,7 @@ class Pipeline:
             reading={
                 "page": self.options.page,
                 "select": self.options.select,
-                "range": value_range,
+                "range": summary.range,
             },
         )
 

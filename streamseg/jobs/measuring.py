@@ -89,7 +89,7 @@ def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
         seconds=time.perf_counter() - started,
         planned_memory=job.projected_bytes,
         peak_memory=machine.peak_memory(),
-        file=Published(main.absolute, scratch),
+        file=Published(main.absolute, outputs[0].digest, scratch),
     )
 
 
@@ -120,10 +120,10 @@ def _opened(
     labels: Any, page: int | None = None, select: str | None = None
 ) -> Iterator[LabelSource]:
     labels = labels.labels if isinstance(labels, Result) else labels
-    if isinstance(labels, Labels):  # Its source stays open for its owner.
-        source = LabelSource(labels.source, labels.made_by)
-        source.name = TEMPORARY_LABELS if labels.file.scratch else source.name
-        yield source
+    if isinstance(labels, Labels):
+        with LabelSource(labels.open(), labels.made_by) as source:
+            source.name = TEMPORARY_LABELS if labels.file.scratch else source.name
+            yield source
     else:
         with open_labels(labels, page, select) as source:
             yield source

@@ -13,17 +13,17 @@ from streamseg.segmenter import PixelRange, Segmenter
 
 
 def chosen_range(options: Reading, segmenter: Segmenter, header: Header) -> Range | None:
-    """The user's range, else the model's where it is for this type of pixel."""
+    """The user's range: given now, or when the model was learned from this type of pixel.
+
+    A range that was only found says nothing of another image.
+    """
     if options.range:
         return options.range[::-1] if header.min_is_white else options.range
     recorded = segmenter.range
-    if recorded is None or recorded.dtype != header.dtype.name:
-        return None
-    if header.declared_range and not recorded.given:
+    if recorded is None or not recorded.given or recorded.dtype != header.dtype.name:
         return None
     low, high = sorted((recorded.black, recorded.white))
-    stated = stated_range(header)
-    return (high, low) if header.min_is_white or (stated and stated[0] > stated[1]) else (low, high)
+    return (high, low) if header.min_is_white else (low, high)
 
 
 def flattens(options: Reading, segmenter: Segmenter) -> bool:

@@ -12,7 +12,7 @@ from streamseg.engine.aligned import AlignedSources, aligned_pass
 from streamseg.engine.job import Job
 from streamseg.engine.plan import Demand
 from streamseg.engine.tile_pass import Tile
-from streamseg.errors import BudgetError
+from streamseg.errors import BudgetError, option
 from streamseg.readers import Patch, Source
 from streamseg.readers.labels import NO_LABEL, labels_at, run_starts
 
@@ -58,7 +58,7 @@ def count_pairs(job: Job, sources: Sequence[Source]) -> list[Table]:
             if kept > room:
                 raise BudgetError(
                     f"{sources[0].name} and its truth have over {room:,} different pairs of "
-                    f"labels: raise --memory by {PAIR_BYTES} MB for each further million"
+                    f"labels: raise {option('memory')} by {PAIR_BYTES} MB for each further million"
                 )
 
     with aligned_pass(job, "comparing", sources, demand(sources)) as (tile_pass, aligned):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ from streamseg.geometry import Box
 from streamseg.readers.axes import Plane, Selection, choose_plane, name_axes
 from streamseg.readers.base import Header, Patch
 from streamseg.readers.colours import interleave
+from streamseg.readers.labelled_arrays import geotags_of_array, nodata_in
 from streamseg.readers.stored import Encoding, Stored, blame, check_size, grouped
 
 
 class ArraySource(Stored):
     def __init__(self, array: Any, page: int | None, select: str | None) -> None:
         if not all(hasattr(array, name) for name in ("shape", "dtype", "__getitem__")):
-            raise UsageError(f"expected a path, a URL or an array, not {type(array).__name__}")
+            raise UsageError(
+                f"expected a path, a URL, an array or a Pillow image, not {type(array).__name__}"
+            )
         self.name = "the array"
         axes = name_axes(array.shape, getattr(array, "dims", None), most_channels=16)
         plane = choose_plane(self.name, array.shape, axes, Selection.parse(select), page)
@@ -28,6 +32,9 @@ class ArraySource(Stored):
             chunks = [int(np.max(sizes)) for sizes in chunks]
         with blame(self.name):
             self._adopt(array, plane, chunks)
+            if hasattr(array, "dims"):  # xarray
+                self.encoding = replace(self.encoding, nodata=nodata_in(array.attrs))
+                self.amend(geotags=geotags_of_array(array))
 
     def _adopt(self, array: Any, plane: Plane, chunks: Sequence[int] | None) -> None:
         self._array, self._plane = array, plane

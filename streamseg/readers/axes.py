@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.errors import InputError, UsageError
+from streamseg.errors import InputError, UsageError, option
 from streamseg.geometry import Box
 from streamseg.readers.stored import choose_page
 
@@ -42,7 +42,9 @@ class Selection(NamedTuple):
             elif value.isdecimal():
                 indices[_canonical(key)] = int(value)
             else:
-                raise UsageError(f"--select {text}: expected the form labels/nuclei,z=3,t=0")
+                raise UsageError(
+                    f"{option('select', text)}: expected the form labels/nuclei,z=3,t=0"
+                )
         return cls(path, axes, indices)
 
 
@@ -110,8 +112,9 @@ def choose_plane(
     if page is None and planes > 1:
         example = ",".join(f"{axis}=0" for axis, size in free.items() if size > 1)
         raise UsageError(
-            f"{name} has {planes} planes (sizes {listing}): pick one with --select {example} "
-            f"or --page 1 to {planes}, or rename the axes, as in --select axes=cyx"
+            f"{name} has {planes} planes (sizes {listing}): pick one with "
+            f"{option('select', example)} or {option('page', 1)} to {planes}, "
+            f"or rename the axes, as in {option('select', 'axes=cyx')}"
         )
     position = np.unravel_index(choose_page(name, page, planes), tuple(free.values()))
     return Plane(tuple(axes), selection.indices | dict(zip(free, map(int, position), strict=True)))

@@ -43,6 +43,7 @@ class Metadata:
     orientation: int = 1  # the file's TIFF or EXIF orientation, which `read` has already applied
     geotags: tuple[tuple[int, int, int, Any], ...] = ()  # TIFF (code, type, count, value)
     axes: tuple[Axis, Axis] = (Axis(), Axis())  # of rows and of columns
+    has_orientation_tag: bool = True  # If not, outputs are simply upright.
 
 
 @dataclass(frozen=True)

@@ -78,3 +78,31 @@ def lab_to_rgb(lab: np.ndarray, signed: bool, top: int, gamma: np.ndarray, rgb: 
                 max(FROM_XYZ[c, 0] * x + FROM_XYZ[c, 1] * y + FROM_XYZ[c, 2] * z, 0.0), 1.0
             )
             rgb[3 * i + c] = gamma[int(linear * (gamma.size - 1) + 0.5)] * top + 0.5
+
+
+@kernel
+def interpolate(
+    values: np.ndarray, places: np.ndarray, table: np.ndarray, gain: float, rgb: np.ndarray
+) -> None:
+    """Look RGB up in a cube of colours, between four of its nodes. `places` maps a value to it."""
+    side, nodes, unit = len(table), table.reshape(-1), np.float32(gain)
+    along_blue, along_green, along_red = 3, 3 * side, 3 * side * side
+    for i in range(0, values.size, 3):
+        red, green, blue = places[values[i]], places[values[i + 1]], places[values[i + 2]]
+        r, g, b = min(int(red), side - 2), min(int(green), side - 2), min(int(blue), side - 2)
+        red, green, blue = red - np.float32(r), green - np.float32(g), blue - np.float32(b)
+        most, least = max(red, green, blue), min(red, green, blue)
+        middle = red + green + blue - most - least
+        first = r * along_red + g * along_green + b * along_blue
+        last = first + along_red + along_green + along_blue
+        second = first + (
+            along_red if red == most else along_green if green == most else along_blue
+        )
+        third = last - (
+            along_blue if blue == least else along_green if green == least else along_red
+        )
+        for c in range(3):
+            p, q = nodes[np.uint64(first + c)], nodes[np.uint64(second + c)]
+            s, t = nodes[np.uint64(third + c)], nodes[np.uint64(last + c)]
+            value = p + most * (q - p) + middle * (s - q) + least * (t - s)
+            rgb[i + c] = np.int32(value * unit + np.float32(0.5))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -27,20 +28,27 @@ class Displayed(Source):
             raise InputError(f"{self.name}: {model} in {channels} × {dtype} is not supported")
         bits = encoding.bits or 8 * dtype.itemsize
         self._top = 1 if dtype.kind == "f" else (1 << bits - (dtype.kind == "i")) - 1
+        self._top = encoding.white or self._top
+        self._profile = _profile_of(encoding, channels, dtype)
         # A wide type may hold fewer bits than it says, and then only the pixels can tell.
         known = dtype.kind != "f" and (dtype.itemsize == 1 or encoding.bits is not None)
-        known |= model in SAMPLES_NEEDED
+        known |= model in SAMPLES_NEEDED or bool(encoding.white or self._profile)
         declared = (-self._top - 1 if dtype.kind == "i" else 0, self._top) if known else None
         self._invert = model == "min-is-white" and known
         self._table, self._opaque = _look_up_table(encoding, bits, dtype)
         if self._table is not None:
+            if self._profile:
+                self._table, self._profile = self._profile.convert(self._table[None], 255)[0], None
             dtype, declared = self._table.dtype, (0, 255)
             channels *= self._table.shape[1]
         elif model == "CMYK":
             channels = 3
         hidden = (encoding.alpha, encoding.nodata, self._opaque)
         masked = dtype.kind == "f" or any(way is not None for way in hidden)
-        converts = masked or model != "plain" or bits < 8 or channels != header.channels
+        self._is_reordered = self._colours != list(range(header.channels))
+        converts = (
+            masked or model != "plain" or bits < 8 or self._is_reordered or bool(self._profile)
+        )
         self._is_as_stored = not converts and self._table is None
         chunk_bytes = header.chunk_area * (header.pixel_bytes + 1)
         self.header = replace(
@@ -51,8 +59,13 @@ class Displayed(Source):
             min_is_white=model == "min-is-white" and not known,
             masked=header.masked or masked,
             decode_bytes=header.decode_bytes
-            + (3 * converts + 2 * header.forward_only) * chunk_bytes,
-        )
+            + (
+                3 * converts
+                + 2 * header.forward_only
+                + (24 if dtype.kind == "f" or model == "CMYK" else 1) * bool(self._profile)
+            )
+            * chunk_bytes,
+        ).needing({"Little CMS"} if self._profile else ())
 
     def read(self, box: Box) -> Patch:
         patch = self._stored.read(box)
@@ -79,7 +92,7 @@ class Displayed(Source):
     def _show(self, box: Box, patch: Patch) -> Patch:
         samples, encoding = patch.pixels, self._encoding
         colours = samples
-        if len(self._colours) < samples.shape[2]:
+        if self._is_reordered:
             colours = interleave([samples[..., sample] for sample in self._colours])
         valid = None
         if self.header.masked:
@@ -91,7 +104,11 @@ class Displayed(Source):
                 from streamseg.readers.colour_kernels import unpremultiply
 
                 unpremultiply(colours, samples[..., encoding.alpha], self._top)
-            return Patch(self._convert(colours), valid)
+            if not self._profile:
+                return Patch(self._convert(colours), valid)
+            if encoding.model != "CMYK":  # Its profile takes the inks themselves.
+                colours = self._convert(colours)
+            return Patch(self._profile.convert(colours, self._top), valid)
 
     def _masks(self, patch: Patch, colours: np.ndarray) -> Iterator[np.ndarray]:
         encoding, planes = self._encoding, np.moveaxis(colours, 2, 0)
@@ -129,6 +146,19 @@ class Displayed(Source):
         else:
             kernels.lab_to_rgb(source, encoding.model == "CIELab", self._top, kernels.GAMMA, target)
         return shown
+
+
+def _profile_of(encoding: Encoding, channels: int, dtype: np.dtype) -> Any:
+    """The ICC profile, where it changes what is shown. Lab needs none."""
+    if not encoding.profile or "Lab" in encoding.model or dtype.kind == "i":
+        return None
+    if (dtype.kind == "u" and dtype.itemsize > 2) or (channels == 4) != (encoding.model == "CMYK"):
+        return None
+    from streamseg.readers.profiles import profile_of
+
+    if encoding.palette is not None:
+        channels = 1 if (encoding.palette[:, :3] == encoding.palette[:, :1]).all() else 3
+    return profile_of(encoding.profile, channels)
 
 
 def interleave(planes: list[np.ndarray]) -> np.ndarray:

@@ -11,10 +11,12 @@ import stat
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from streamseg.locations import filesystem_of, is_http, is_url
+from streamseg.portable import Handle
 
 MIB = 1 << 20
 ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
@@ -26,10 +28,20 @@ def is_folder(location: str) -> bool:
     if re.search(r"\.zarr(/|$)", location, re.IGNORECASE):
         return True
     filesystem, path = filesystem_of(location)
-    if is_http(location):  # HTTP has no folders, so only a Zarr's own metadata can tell.
-        names = () if "?" in path else ZARR_MARKERS
-        return any(filesystem.exists(f"{path.rstrip('/')}/{name}") for name in names)
-    return filesystem.isdir(path)
+    # Listing may be forbidden, and a server may answer every path, so only metadata can tell.
+    for name in () if "?" in path else ZARR_MARKERS:
+        with suppress(Exception):
+            start = _start_of(filesystem, f"{path.rstrip('/')}/{name}")
+            if start.lstrip().startswith(b"{") and b"zarr_format" in start:
+                return True
+    with suppress(PermissionError):
+        return not is_http(location) and filesystem.isdir(path)
+    return False
+
+
+def _start_of(filesystem: Any, path: str) -> bytes:
+    with filesystem.open(path, block_size=0 if "http" in filesystem.protocol else None) as file:
+        return bytes(file.read(MIB))
 
 
 def client_libraries(location: str) -> set[str]:
@@ -37,10 +49,15 @@ def client_libraries(location: str) -> set[str]:
 
 
 def sidecars_of(path: str, exists: Callable[[str], bool] = os.path.isfile) -> list[str]:
-    """The world files and GDAL's .aux.xml that lie beside a local file."""
+    """The world files, and GDAL's .aux.xml and .msk, that lie beside a local file."""
     stem, suffix = os.path.splitext(path)
     worlds = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", ".tab")
-    endings = {f"{suffix}.aux.xml", *map(str.lower, worlds), *map(str.upper, worlds)}
+    endings = {
+        f"{suffix}.aux.xml",
+        f"{suffix}.msk",
+        *map(str.lower, worlds),
+        *map(str.upper, worlds),
+    }
     return sorted(stem + ending for ending in endings if exists(stem + ending))
 
 
@@ -68,12 +85,11 @@ class File:
 
     def _open_local(self) -> None:
         self._path = os.path.abspath(self.name)
-        self._descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)  # A pipe would block.
-        self._releases.append(weakref.finalize(self, os.close, self._descriptor))
-        status = os.fstat(self._descriptor)
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(os.stat(self._path).st_mode):  # Opening a pipe would block.
             raise OSError("not a regular file")
-        self.size: int = status.st_size
+        self._handle = Handle(self._path)
+        self._releases.append(weakref.finalize(self, self._handle.close))
+        self.size: int = self._handle.size
 
     def _open_remote(self) -> None:
         self._filesystem, self._path = filesystem_of(self.name)
@@ -104,7 +120,7 @@ class File:
         if self._filesystem and count:
             data = self._filesystem.cat_file(self._path, start=offset, end=offset + count)
         else:
-            data = os.pread(self._descriptor, count, offset) if count else b""
+            data = self._handle.read(offset, count) if count else b""
         if len(data) != count:
             raise OSError(errno.EIO, f"got {len(data):,} bytes at {offset:,}, and not {count:,}")
         return data
@@ -121,7 +137,9 @@ class File:
     def local_path(self) -> str:
         """For libraries that open files themselves. A remote file is copied to scratch."""
         if not self._filesystem:
-            is_utf8 = os.fsencode(self._path) == self._path.encode(errors="replace")
+            is_utf8 = os.name == "nt" or os.fsencode(self._path) == self._path.encode(
+                errors="replace"
+            )
             return self._path if is_utf8 else self._alias()
         descriptor, path = tempfile.mkstemp(prefix="streamseg-")
         self._releases.append(weakref.finalize(self, os.remove, path))
@@ -149,7 +167,6 @@ class File:
         return link(self._path)
 
     def close(self) -> None:
-        self._descriptor = -1  # Its number may soon belong to another file.
         for release in self._releases:
             release()
 

@@ -66,3 +66,4 @@ def ignoring(category: type[Warning]) -> Iterator[None]:
 
 # What tifffile would log about damage is checked for and raised instead.
 QUIET_TIFFFILE = Shared(partial(listening, "tifffile", logging.NullHandler()))
+QUIET_PYPDF = Shared(partial(listening, "pypdf", logging.NullHandler()))

@@ -6,7 +6,7 @@ import os
 from contextlib import closing
 from typing import Any
 
-from streamseg.errors import InputError, UsageError
+from streamseg.errors import InputError, UsageError, option
 from streamseg.locations import Location, absolute, is_path
 from streamseg.readers.arrays import ArraySource
 from streamseg.readers.base import Source
@@ -17,24 +17,37 @@ from streamseg.readers.registry import format_of, has_image_suffix
 from streamseg.readers.stored import Stored, blame, choose_page
 from streamseg.readers.upright import Upright
 
+BESIDE_AN_IMAGE = (".msk", ".ovr")  # GDAL's masks and overviews, which are TIFFs
+
 
 def open_source(
-    image: Any, *, page: int | None = None, select: str | None = None, raw: bool = False
+    image: Any,
+    *,
+    page: int | None = None,
+    select: str | None = None,
+    dpi: float | None = None,
+    raw: bool = False,
 ) -> Source:
     """Open a path, a URL or anything array-like, upright and in the colours that a viewer shows.
 
     `page` counts from 1. `select` picks an array and a plane, as in "labels/nuclei,z=3,t=0".
+    `dpi` is the resolution for a page that must be drawn, as in PDF.
     With `raw`, pixels are the stored values, such as palette indices, and nodata is a value too.
     """
     if isinstance(image, Source):
         return image
     source: Source
     if is_path(image):
-        source = stored = _open_location(os.fspath(image), page, select)
+        source = stored = _open_location(os.fspath(image), page, select, dpi)
     elif type(image).__module__.startswith("zarr."):
         from streamseg.readers.zarr.reader import ZarrSource
 
         source = stored = ZarrSource(image, page, select)
+    elif hasattr(image, "getbands"):
+        from streamseg.readers import pillow
+
+        with blame("the image"):
+            source = stored = pillow.source_of(image, page, select)
     else:
         source = stored = ArraySource(image, page, select)
     if not raw:
@@ -60,8 +73,8 @@ def is_image(path: Location) -> bool:
     if os.path.isdir(location):
         marked = any(os.path.exists(os.path.join(location, name)) for name in ZARR_MARKERS)
         return marked or location.rstrip("/").lower().endswith(".zarr")
-    if has_image_suffix(location):
-        return True
+    if has_image_suffix(location) or location.endswith(BESIDE_AN_IMAGE):
+        return has_image_suffix(location)
     try:
         with closing(File(location)) as file:
             return bool(format_of(file))
@@ -69,18 +82,22 @@ def is_image(path: Location) -> bool:
         return False
 
 
-def _open_location(location: str, page: int | None, select: str | None) -> Stored:
+def _open_location(
+    location: str, page: int | None, select: str | None, dpi: float | None
+) -> Stored:
     with blame(location), QUIET_TIFFFILE:
         if is_folder(location):
             from streamseg.readers.zarr.reader import ZarrSource
 
             stored: Stored = ZarrSource(location, page, select)
         elif select:
-            raise UsageError(f"{location}: --select is for Zarr; --page picks a page of a file")
+            raise UsageError(
+                f"{location}: {option('select')} is for Zarr; {option('page')} picks a page"
+            )
         else:
-            stored = _open_file(File(location), page)
+            stored = _open_file(File(location), page, dpi)
     stored.header = stored.header.needing(client_libraries(location))
-    stored.reopen = (_open_location, (absolute(location), page, select))
+    stored.reopen = (_open_location, (absolute(location), page, select, dpi))
     return stored
 
 
@@ -89,10 +106,18 @@ def _count_pages(file: File) -> int:
     return reader.count_pages(file) if hasattr(reader, "open_page") else 1
 
 
-def _open_file(file: File, page: int | None) -> Stored:
-    reader, index = format_of(file).reader, choose_page(file.name, page, _count_pages(file))
-    stored = (
-        reader.open_page(file, index) if hasattr(reader, "open_page") else reader.open_image(file)
-    )
-    stored.header = stored.header.needing({"GDAL"} if file.sidecars else ())
-    return stored
+def _open_file(file: File, page: int | None, dpi: float | None) -> Stored:
+    try:
+        known, index = format_of(file), choose_page(file.name, page, _count_pages(file))
+        if hasattr(known.reader, "open_page"):
+            stored = known.reader.open_page(file, index, *[dpi] * known.is_drawn)
+        else:
+            stored = known.reader.open_image(file)
+        if file.sidecars:
+            from streamseg.readers.sidecars import with_sidecars
+
+            stored = with_sidecars(stored, file)
+        return stored
+    except BaseException:
+        file.close()  # Windows could not otherwise replace or delete it.
+        raise

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from streamseg.errors import InputError, ReadError, StreamsegError, UsageError
+from streamseg.errors import InputError, ReadError, StreamsegError, UsageError, option
 from streamseg.geometry import Box, Shape
 from streamseg.locations import is_url
 from streamseg.readers.base import Patch, Pieces, Source, assemble
@@ -44,6 +44,8 @@ class Encoding:
     nodata: tuple[float, ...] | None = None  # one value for all colour samples, or one for each
     luma: tuple[float, ...] = (0.299, 0.587, 0.114)  # YCbCr's shares of red, green and blue
     reference: tuple[float, ...] | None = None  # YCbCr's codes for black and white, by sample
+    white: int | None = None  # where it is stated, and is not the greatest value of the bits
+    profile: bytes | None = None  # ICC
 
 
 class Stored(Source):
@@ -143,9 +145,11 @@ def dots_per_inch(x: float, y: float) -> tuple[float, float] | None:
 def choose_page(name: str, page: int | None, pages: int) -> int:
     """The index, from 0, of the page that the user means."""
     if page is None and pages > 1:
-        raise UsageError(f"{name} has {pages} pages: pick one with --page 1 to {pages}")
+        raise UsageError(f"{name} has {pages} pages: pick one with {option('page', 1)} to {pages}")
     if page is not None and not 1 <= page <= pages:
-        raise UsageError(f"{name} has {pages} page{'s' * (pages > 1)}: there is no --page {page}")
+        raise UsageError(
+            f"{name} has {pages} page{'s' * (pages > 1)}: there is no {option('page', page)}"
+        )
     return (page or 1) - 1
 
 

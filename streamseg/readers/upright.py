@@ -66,7 +66,11 @@ class Upright(Source):
             shape=turn.pair(header.shape),
             chunks=turn.pair(header.chunks),
             decode_bytes=header.decode_bytes + 2 * chunk_bytes,
-            metadata=replace(metadata, resolution=resolution),
+            metadata=replace(
+                metadata,
+                resolution=resolution,
+                orientation=metadata.orientation if metadata.has_orientation_tag else 1,
+            ),
         )
 
     def read(self, box: Box) -> Patch:

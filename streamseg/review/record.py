@@ -120,7 +120,7 @@ def open_labelled(
     with open_source(output, page=1, raw=True) as labels:
         record = _record_of(labels)
         page, select = page or record.reading.page, select or record.reading.select
-        with open_source(image, page=page, select=select) as source:
+        with open_source(image, page=page, select=select, dpi=record.settings.get("dpi")) as source:
             if source.header.shape != labels.header.shape:
                 raise InputError(
                     f"{output} is not a result of {source.name}: "

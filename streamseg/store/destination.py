@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from streamseg.errors import InTheWay, OutputError, StreamsegError, UsageError
@@ -15,6 +15,8 @@ from streamseg.store.paths import StorePath
 from streamseg.store.receipts import content_digest, text_digest
 
 ASIDE_SUFFIX = ".replaced"
+LONGEST_NAME = 255  # bytes
+SHORT = 12  # characters of a hash in a scratch name, since Windows limits a whole path to 260
 
 
 @contextmanager
@@ -45,7 +47,12 @@ def exclusively(lock_path: str | Path, location: str | Path) -> Iterator[None]:
     try:
         yield
     finally:
+        with suppress(OSError):  # Windows lets go of an open file only once it is closed.
+            os.remove(lock_path)
         lock.release()
+        if os.name == "nt":
+            with suppress(OSError):
+                os.remove(lock_path)
 
 
 class Destination:
@@ -90,30 +97,37 @@ class Destination:
         """A path to write to, on the output's file system. Without `scratch` it lies beside the
         output, and always has the same name, so that a rerun clears what a killed run left."""
         folder = scratch.path if scratch else os.path.dirname(self.place.path)
-        draft = StorePath.at(os.path.join(folder, f".{text_digest(self.name)}.streamseg-draft"))
+        draft = StorePath.at(
+            os.path.join(folder, f".{text_digest(self.name)[:SHORT]}.streamseg-draft")
+        )
         with writing(self.location), exclusively(f"{draft.path}.lock", self.location):
             try:
                 draft.remove()
                 yield draft
             finally:
                 draft.remove()
-                os.remove(f"{draft.path}.lock")
 
     def replace_with(self, draft: StorePath) -> None:
         old = StorePath.at(f"{draft.path}-old")
         if os.path.lexists(self.place.path) and os.path.isdir(draft.path):
             old.remove()
             os.rename(self.place.path, old.path)  # A folder cannot be renamed over another.
-        os.replace(draft.path, self.place.path)
+        try:
+            os.replace(draft.path, self.place.path)
+        except BaseException:
+            if os.path.exists(old.path) and not os.path.lexists(self.place.path):
+                os.rename(old.path, self.place.path)
+            raise
         old.remove()
 
     def set_aside(self) -> str:
         """Give what is there a free name beside this one, and return that."""
         numbered = (f"{ASIDE_SUFFIX}-{number}" for number in itertools.count(2))
         suffixes = itertools.chain([ASIDE_SUFFIX], numbered)
-        suffix = next(s for s in suffixes if not os.path.lexists(self.place.path + s))
-        os.rename(self.place.path, self.place.path + suffix)
-        return self.location + suffix
+        files, path = self.place.files, self.place.path
+        suffix = next(s for s in suffixes if not files.lexists(beside(path, s)))
+        (os.rename if self.place.is_local else files.mv)(path, beside(path, suffix))
+        return beside(self.location, suffix)
 
     @contextmanager
     def saving(self, overwrite: bool | None) -> Iterator[StorePath]:
@@ -122,6 +136,8 @@ class Destination:
             raise in_the_way(self.location)
         if not self.place.is_local:  # An object appears whole.
             with writing(self.location):
+                if not overwrite and self.is_taken():
+                    self.set_aside()
                 yield self.place
             return
         with self.drafting() as draft:
@@ -144,8 +160,16 @@ class Destination:
             return False
 
 
+def beside(location: str, suffix: str) -> str:
+    """A location with a further suffix. A name that would be too long ends in its hash."""
+    name = short = os.path.basename(location)
+    if len(os.fsencode(name + suffix)) > LONGEST_NAME:
+        short = f"{name[: LONGEST_NAME // 5]}-{text_digest(name)[:SHORT]}"
+    return location.removesuffix(name) + short + suffix
+
+
 def in_the_way(location: str) -> InTheWay:
-    return InTheWay(f"{location} exists: use --overwrite to replace it")
+    return InTheWay.because(f"{location} exists")
 
 
 def overlap(output: str, other: str) -> bool:

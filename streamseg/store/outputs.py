@@ -28,6 +28,12 @@ class Output:
     about: dict[str, Any] = field(default_factory=dict)  # for the receipt
     outdated: Collection[str] = ()  # the names of files to be set aside, not replaced
     kept: Collection[str] = ()  # the names of files that stay as they are
+    written: dict[str, Fingerprint] = field(default_factory=dict)  # once it is published
+
+    @property
+    def digest(self) -> str:
+        """Of its one file, once that is published. A remote one has none."""
+        return next((fingerprint.digest for fingerprint in self.written.values()), "")
 
     def check(self, destinations: Iterable[Destination]) -> list[str]:
         """Refuse a file that is in the way. Returns the digests of our own that are there."""
@@ -99,10 +105,7 @@ def refuse_clashes(locations: Iterable[str]) -> None:
 
 
 def changed_by_someone(location: str) -> InTheWay:
-    return InTheWay(
-        f"{location} has been changed since streamseg wrote it: "
-        "move it away, or use --overwrite to replace it"
-    )
+    return InTheWay.because(f"{location} has been changed since streamseg wrote it", "move it away")
 
 
 def _rename(output: Output, drafts: Sequence[_Draft], replaced: list[str]) -> list[str]:
@@ -119,6 +122,7 @@ def _rename(output: Output, drafts: Sequence[_Draft], replaced: list[str]) -> li
                 set_aside.append(old.set_aside())
         files |= {name: earlier[name] for name in output.kept}
         Receipt(files, replaced, output.about).save(output.receipt)
+        output.written = files
         for draft in drafts:
             draft.destination.replace_with(draft.path)
     return set_aside

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamseg.locations import filesystem_of
+from streamseg.portable import Handle
 from streamseg.store.sealing import sealed, unsealed
 
 if TYPE_CHECKING:
@@ -55,11 +56,8 @@ class StorePath:
         if stop is None or not self.is_local:
             return self.files.cat_file(path, start=start or None, end=stop)
         # fsspec, and even `open`, take longer than the read of a tile.
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            return os.pread(descriptor, stop - start, start)
-        finally:
-            os.close(descriptor)
+        with Handle(path) as file:
+            return file.read(start, stop - start)
 
     def content(self) -> bytes:
         return Path(self.path).read_bytes() if self.is_local else self.files.cat_file(self.path)

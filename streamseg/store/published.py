@@ -11,19 +11,23 @@ from streamseg.errors import InputError
 from streamseg.readers.files import stamp_of
 from streamseg.readers.stored import blame
 from streamseg.store.paths import StorePath, temporary_folder
-from streamseg.store.receipts import file_stamp
+from streamseg.store.receipts import content_digest, file_stamp
 
 
 class Published:
-    def __init__(self, location: str, scratch: TemporaryDirectory[str] | None = None) -> None:
+    def __init__(
+        self, location: str, digest: str, scratch: TemporaryDirectory[str] | None = None
+    ) -> None:
         """A file in `scratch` lasts as long as this object."""
-        self.location, self.scratch = location, scratch
+        self.location, self.digest, self.scratch = location, digest, scratch
         self.stamp = self._stamp_now()
 
     def check(self) -> None:
         """Refuse to pass off a later file of the same name as the run's own."""
-        if self._stamp_now() != self.stamp:
-            raise InputError(f"{self.location} has been replaced since this result was made")
+        if (stamp := self._stamp_now()) != self.stamp:
+            if not self.digest or content_digest(self.location) != self.digest:
+                raise InputError(f"{self.location} has been replaced since this result was made")
+            self.stamp = stamp
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if self.scratch is None:
@@ -42,4 +46,4 @@ class Published:
 def _restored(name: str, content: bytes) -> Published:
     scratch = temporary_folder()
     (path := Path(scratch.name, name)).write_bytes(content)
-    return Published(str(path), scratch)
+    return Published(str(path), "", scratch)

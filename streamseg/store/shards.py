@@ -94,7 +94,7 @@ class Batch:
 
     def _close_shard(self) -> None:
         if self._records:
-            name, index = uuid.uuid4().hex, sealed(self._records)
+            name, index = uuid.uuid4().hex[-15:], sealed(self._records)
             self._content += index + len(index).to_bytes(4)
             self._writer.folder.write(name, self._content)
             self._shards.append(Shard(name, self._records))

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from streamseg.errors import InputError, InTheWay, OutputError, ReadError, UsageError
-from streamseg.store.destination import Destination, exclusively, writing
+from streamseg.store.destination import SHORT, Destination, beside, exclusively, writing
 from streamseg.store.outputs import Files, Output, publish, refuse_clashes
 from streamseg.store.paths import StorePath
 from streamseg.store.receipts import text_digest
 
 SUFFIX = ".streamseg-work"
-OUR_NAMES = re.compile(r"lock|job-[0-9a-f]{32}(-\w+)?")
+OUR_NAMES = re.compile(r"lock|job-[0-9a-f]{12,32}(-\w+)?")
 
 
 class Workspace:
@@ -27,16 +27,18 @@ class Workspace:
     ) -> None:
         """`job` spells out the input and the settings. With None, no earlier work is trusted."""
         self._main, self._overwrite, self._inputs = main, overwrite, inputs
-        self._root = StorePath(main.place.files, main.place.path + SUFFIX)
+        self._root = StorePath(main.place.files, beside(main.place.path, SUFFIX))
         self._resumable = job is not None
-        self._key = f"job-{text_digest(job) if job else uuid.uuid4().hex}"
+        self._key = f"job-{text_digest(job or uuid.uuid4().hex)[:16]}"
         self._receipts = self._root / f"{self._key}-receipts"
         self._token = uuid.uuid4().bytes
         self.folder = self._root / self._key
 
     def output(self, *likely: Destination) -> Output:
         """An output whose receipt lasts until the job is finished."""
-        return Output(likely, self._receipts / text_digest(likely[0].absolute), self._overwrite)
+        return Output(
+            likely, self._receipts / text_digest(likely[0].absolute)[:SHORT], self._overwrite
+        )
 
     @contextmanager
     def opened(self, outputs: Sequence[Output]) -> Iterator[None]:
@@ -74,16 +76,17 @@ class Workspace:
             raise UsageError(f"{root.path} is in the way, and streamseg did not write it")
         # For a remote output, only runs on this machine are locked out. Others take the token.
         nearby = os.path.join(tempfile.gettempdir(), f"streamseg-{text_digest(root.path)}.lock")
-        with exclusively(f"{root.path}/lock" if root.is_local else nearby, self._main.location):
-            if not root.is_local:
-                root.write("lock", self._token)
-            try:
+        try:
+            with exclusively(f"{root.path}/lock" if root.is_local else nearby, self._main.location):
+                if not root.is_local:
+                    root.write("lock", self._token)
                 yield
-            finally:
-                with suppress(OSError):
-                    if root.names() == ["lock"]:
-                        (root / "lock").remove()
-                        os.rmdir(root.path) if root.is_local else os.remove(nearby)
+        finally:
+            with suppress(OSError):
+                if root.is_local:
+                    os.rmdir(root.path)  # Only if nothing is kept in it.
+                elif root.names() == ["lock"] and root.read("lock") == self._token:
+                    (root / "lock").remove()
 
     def _clear(self) -> None:
         self.folder.remove()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from streamseg.engine.job import Job
 from streamseg.errors import UsageError
 from streamseg.locations import is_url
+from streamseg.readers import Metadata
 from streamseg.segmenter import Segmenter
 from streamseg.store.codecs import DEFLATE, ZSTD, Codec
 from streamseg.store.legend import Legend
@@ -60,5 +61,7 @@ class TemporaryLabelWriter(LabelWriter):
     """For a result that has no output. Only that result reads it, so it is as plain as can be."""
 
     def files(self, made: Made) -> Files:
+        metadata = made.legend.metadata
+        upright = metadata if metadata.orientation == 1 else Metadata()
         plain = self.format._replace(has_overviews=False)
-        return {self.location: plain.writing(made.job, made.labels, Legend())}
+        return {self.location: plain.writing(made.job, made.labels, Legend(metadata=upright))}

@@ -5,12 +5,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
+import numpy as np
 import pytest
 import tifffile
 import zarr
 from source_files import encoded, picture
 
 RGB = picture(200, 300)
+SPARSE = RGB * (np.arange(300) >= 100)[:, None]  # Its first chunks are not stored.
 NAMES = ["a.tif", "a.png", "a.zarr", "sharded.zarr", "plain"]
 
 
@@ -22,6 +24,7 @@ def served(tmp_path_factory):
     zarr.create_array(served / "a.zarr", data=RGB, chunks=(128, 128, 3))
     zarr.create_array(served / "sharded.zarr", data=RGB, chunks=(64, 64, 3), shards=(128, 256, 3))
     zarr.create_array(served / "plain", data=RGB, zarr_format=2)
+    zarr.create_array(served / "sparse.zarr", data=SPARSE, chunks=(100, 100, 3), zarr_format=2)
     return served
 
 
@@ -31,6 +34,10 @@ class Handler(BaseHTTPRequestHandler):
             self.server.served / self.path.lstrip("/").partition("?")[0],
             self.server.fault,
         )
+        if fault == "any path" and not path.is_file():
+            path = self.server.served / "a.tif"
+        if fault == "hides missing" and not path.is_file():
+            return self.send_error(403)
         if isinstance(fault, int) or not path.is_file():
             return self.send_error(fault if isinstance(fault, int) else 404)
         data = path.read_bytes()

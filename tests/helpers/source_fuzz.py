@@ -5,18 +5,21 @@ to check the kernels' indices too.
 """
 
 import io
-import re
 import sys
 import tempfile
 import time
 import zlib
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import tifffile
 import zarr
+from pdfs import scanned
+from PIL import Image
 from source_files import encoded, picture
 
+from streamseg.engine.machine import peak_memory
 from streamseg.errors import InputError, UsageError
 from streamseg.readers import count_pages, open_source
 from streamseg.readers.tiff import reader as tiff
@@ -38,8 +41,15 @@ def seeds():
     yield "palette", encoded(rgb, "TIFF", "P", compression="tiff_lzw")
     for compression in ("group3", "group4"):
         yield compression, encoded(rgb, "TIFF", "1", compression=compression)
-    for format in ("PNG", "JPEG", "JPEG2000", "BMP"):
+    for format in ("PNG", "JPEG", "JPEG2000", "BMP", "PPM", "WEBP", "AVIF", "GIF"):
         yield format, encoded(rgb, format)
+    yield "plain PNM", b"P2 64 48 255\n" + " ".join(map(str, rgb[..., 0].ravel())).encode() + b"\n"
+    yield "animated GIF", encoded(rgb, "GIF", save_all=True, append_images=[Image.fromarray(~rgb)])
+    yield "JPEG XL", imagecodecs.jpegxl_encode(rgb, lossless=True)
+    yield "boxed JPEG XL", imagecodecs.jpegxl_encode(rgb, usecontainer=True)
+    yield "profiled", encoded(rgb, "PNG", icc_profile=imagecodecs.cms_profile("adobergb"))
+    for coding in ("flate", "jpeg", "jp2", "raw"):
+        yield f"PDF in {coding}", scanned(rgb, ~rgb, coding=coding)
     yield "restarts", encoded(rgb, "JPEG", restart_marker_blocks=2, optimize=True)
     yield "progressive", encoded(rgb, "JPEG", progressive=True)
     yield "one-tile codestream", encoded(rgb, "JPEG2000", no_jp2=True)
@@ -91,11 +101,6 @@ def faults(name, image, victim, rounds):
         if peak_memory() > MOST_MEMORY:
             sys.exit(f"{name} {number}: too much memory")
     victim.write_bytes(data)
-
-
-def peak_memory():
-    status = Path("/proc/self/status")
-    return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) << 10 if status.exists() else 0
 
 
 def run(folder, rounds, files):

@@ -5,30 +5,37 @@ from __future__ import annotations
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterator
+import posixpath
+from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamseg.engine.planes import LABELS
-from streamseg.errors import InputError, StreamsegError, UsageError
+from streamseg.errors import InputError, InTheWay, StreamsegError, UsageError, option
 from streamseg.jobs.folder.naming import SUFFIX, base_names, page_name
 from streamseg.jobs.labelling import Pipeline
 from streamseg.locations import Location, is_url, without_folders
-from streamseg.manifest import MARK, OLD_OWNER, RECEIPTS, holds_results, manifests
+from streamseg.manifest import (
+    INHERITED,
+    MARK,
+    OWNER,
+    RECEIPTS,
+    holds_results,
+    is_owned_the_old_way,
+    manifests,
+    owner_of,
+)
 from streamseg.options import AskedOutput
 from streamseg.pages import has_images, walk
-from streamseg.parameters import flag_of
 from streamseg.readers import count_pages
 from streamseg.readers.files import sidecars_of
-from streamseg.store.destination import writing
+from streamseg.store.destination import in_the_way, writing
 from streamseg.store.paths import StorePath
 from streamseg.store.receipts import text_digest
 from streamseg.writers.base import Writer
 from streamseg.writers.labels import FORMATS, LabelWriter
-
-JOB = f"{MARK}/job"  # names the job, and stays the same when its folders are moved
-SERVES = f"{MARK}/serves"  # in a folder of masks or previews: the job whose they are
 
 
 class Item(NamedTuple):
@@ -52,27 +59,32 @@ class Item(NamedTuple):
         return [self._replace(page=number, pages=pages) for number in numbers]
 
 
+class Contents(NamedTuple):
+    files: list[tuple[Item, list[str]]]  # each image, with its sidecars
+    unreadable: list[tuple[Item, InputError]]  # folders
+    passed_over: Counter[str]  # the other files, by suffix
+
+
 class Target(NamedTuple):
     """One output of one page."""
 
     writer: Writer
     receipt: StorePath
     recipe: dict[str, Any]  # all that decides its content, beside the input
+    is_inherited: bool  # whether a file without a receipt may be an old release's
 
 
 class Mirror:
     def __init__(self, root: Location, results: Location, pipeline: Pipeline) -> None:
         self.root, self.results = os.path.abspath(root), os.path.abspath(results)
-        self.origin = text_digest(os.path.realpath(root))
         self._options, self._segmenter = pipeline.options, pipeline.segmenter
         self._asked = {}
         self._recipes = {}
+        self._inherited: set[str] = set()
         labels = AskedOutput(LABELS, os.fspath(results), LabelWriter, {})
         for ask in (labels, *self._options.asked_outputs):
             if ask.kind.suffix is None:
-                raise UsageError(
-                    f"{flag_of(ask.name)} is for one image: `fit` learns from a folder"
-                )
+                raise UsageError(f"{option(ask.name)} is for one image: `fit` learns from a folder")
             if is_url(ask.option):
                 raise UsageError(f"{ask.option}: the results of a folder go to a local folder")
             self._asked[ask.name] = ask._replace(option=os.path.abspath(ask.option))
@@ -84,10 +96,12 @@ class Mirror:
         targets = {}
         for name, ask in self._asked.items():
             folder, relative = ask.kind.in_folder(ask.option, item.name)
-            key = text_digest(relative)
-            receipt = StorePath.at(os.path.join(folder, RECEIPTS, key[:2], key))
-            writer = ask.writer(os.path.join(folder, relative), self._segmenter)
-            targets[name] = Target(writer, receipt, self._recipes[name])
+            above, file = os.path.split(
+                location := os.path.join(folder, os.path.normpath(relative))
+            )
+            receipt = StorePath.at(os.path.join(above, RECEIPTS, text_digest(file)[:20]))
+            writer = ask.writer(location, self._segmenter)
+            targets[name] = Target(writer, receipt, self._recipes[name], name in self._inherited)
         return targets
 
     def without_folders(self, message: str) -> str:
@@ -96,6 +110,7 @@ class Mirror:
 
     def check(self) -> None:
         """Refuse folders that are somebody else's, or whose files could share a name."""
+        self.targets(Item("page", "page"))  # Each writer refuses its own wrong options.
         if len({folder.resolve() for folder in self.folders}) < len(self.folders):
             raise UsageError("results, masks and previews each need a folder of their own")
         for folder in self.folders:
@@ -105,14 +120,15 @@ class Mirror:
                 raise UsageError(
                     f"{folder}: the results need a folder that does not hold the input"
                 )
-            if not holds_results(folder):
-                if has_images(folder):
-                    raise UsageError(f"{folder} holds images that streamseg did not write")
-            elif not self._options.overwrite and not self._is_ours(folder):
-                raise UsageError(
-                    f"{folder} holds files of the results in another folder: "
-                    "name a new one, or use --overwrite to replace them"
-                )
+            if not holds_results(folder) and has_images(folder):
+                raise UsageError(f"{folder} holds images that streamseg did not write")
+            if self._options.overwrite:
+                continue
+            if manifests(folder) and not (folder / MARK).exists():
+                raise in_the_way(str(manifests(folder)[0]))
+            if not self._is_ours(folder):
+                cause = f"{folder} holds files of the results in another folder"
+                raise InTheWay.because(cause, "name a new one")
         for inner, outer in itertools.permutations(map(Path.resolve, self.folders), 2):
             if inner.is_relative_to(outer):
                 twin = Path(self.root, inner.relative_to(outer))
@@ -122,56 +138,50 @@ class Mirror:
                     )
 
     def prepare(self) -> None:
-        job = self._job()
-        for folder, name in zip(self.folders, [JOB, *[SERVES] * len(self.folders)], strict=False):
+        for name, folder in zip(self._asked, self.folders, strict=True):
             with writing(str(folder)):
-                if holds_results(folder):
-                    (folder / RECEIPTS).mkdir(parents=True, exist_ok=True)
-                if _text(folder / name) != job:
-                    (folder / MARK).mkdir(parents=True, exist_ok=True)
-                    (folder / name).write_text(job)
-                for outdated in {JOB, SERVES, OLD_OWNER} - {name}:
-                    (folder / outdated).unlink(missing_ok=True)
+                (folder / MARK).mkdir(parents=True, exist_ok=True)
+                if is_owned_the_old_way(folder):
+                    (folder / INHERITED).touch()
+                if name == LABELS:
+                    (folder / OWNER).unlink(missing_ok=True)
+                    continue
+                with suppress(ValueError):  # On Windows, no way leads to another drive.
+                    way = os.path.relpath(os.path.realpath(self.results), folder.resolve())
+                    (folder / OWNER).write_bytes(os.fsencode(way))
+                if (folder / INHERITED).exists():
+                    self._inherited.add(name)
 
-    def items(
-        self, unreadable: Callable[[Item, InputError], None]
-    ) -> Iterator[tuple[Item, list[str]]]:
-        """The files of this shard, each with its sidecars."""
+    def contents(self) -> Contents:
+        """What this shard is to do."""
+        found = Contents([], [], Counter())
 
         def report(folder: str, error: InputError) -> None:
             if self._is_in_shard(folder):
-                unreadable(Item(folder, folder), error)
+                found.unreadable.append((Item(folder, folder), error))
 
         for folder, names, others in walk(self.root, report):
-            inside = os.path.join(self.root, folder)
-            bases = base_names(names, partial(_has_pages, inside))
+            bases = base_names(names, partial(_has_pages, os.path.join(self.root, folder)))
+            sidecars = {name: sidecars_of(name, others.__contains__) for name in names if others}
             for name in names:
-                if self._is_in_shard(relative := os.path.join(folder, name)):
-                    sidecars = sidecars_of(name, others.__contains__) if others else []
-                    yield Item(relative, os.path.join(folder, bases[name])), sidecars
-
-    def _job(self) -> str:
-        return _text(Path(self.results, JOB)) or text_digest(os.path.realpath(self.results))
+                if self._is_in_shard(relative := posixpath.join(folder, name)):
+                    item = Item(relative, posixpath.join(folder, bases[name]))
+                    found.files.append((item, sidecars.get(name, [])))
+            for name in others.difference(*sidecars.values()):
+                if self._is_in_shard(posixpath.join(folder, name)):
+                    found.passed_over[os.path.splitext(name)[1].lower()] += 1
+        return found
 
     def _is_ours(self, folder: Path) -> bool:
-        if old_owner := _text(folder / OLD_OWNER):
-            is_same = os.path.realpath(old_owner) == os.path.realpath(self.results)
-            return is_same or not os.path.isdir(old_owner)
-        if folder == self.folders[0]:
-            return not _text(folder / SERVES)
-        return not manifests(folder) and _text(folder / SERVES) in ("", self._job())
+        """Unless it is, or serves, another folder of results that is still there."""
+        owner = (folder if manifests(folder) else folder.resolve() / owner_of(folder)).resolve()
+        is_another = owner != Path(self.results).resolve() and bool(manifests(owner))
+        return not is_another
 
     def _is_in_shard(self, relative: str) -> bool:
         # By name alone, so that shards agree even if files arrive between their starts.
         index, count = self._options.shard_pair or (0, 1)
         return count == 1 or int(text_digest(relative), 16) % count == index
-
-
-def _text(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes())
-    except OSError:
-        return ""
 
 
 def _has_pages(folder: str, name: str) -> bool:

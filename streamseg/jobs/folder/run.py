@@ -16,7 +16,7 @@ from streamseg.engine.machine import peak_memory
 from streamseg.engine.plan import LISTED_BYTES
 from streamseg.engine.resources import Need, Resources
 from streamseg.engine.runners import Runner, Threads, stop_if_cancelled
-from streamseg.errors import InputError, InTheWay, StreamsegError, UsageError
+from streamseg.errors import InputError, StreamsegError, UsageError
 from streamseg.jobs.folder.migration import adopt
 from streamseg.jobs.folder.mirror import Item, Mirror
 from streamseg.jobs.folder.verdict import InputState, judge
@@ -25,7 +25,6 @@ from streamseg.jobs.labelling import Pipeline
 from streamseg.locations import Location
 from streamseg.manifest import Manifest, Place, current_places, read_row
 from streamseg.pages import has_images
-from streamseg.readers import open_source
 
 PAGES_AHEAD = 8  # for each worker, so that one slow page does not leave the others idle
 SAMPLED_HEADERS = 32
@@ -43,6 +42,7 @@ class FolderResult:
     flagged: int = 0
     failures: list[str] = field(default_factory=list)  # one message for each
     redone: dict[str, int] = field(default_factory=dict)  # of those done, the pages for each reason
+    passed_over: dict[str, int] = field(default_factory=dict)  # files that are no images, by suffix
     kept: list[str] = field(default_factory=list)  # outputs that a person has changed
     set_aside: list[str] = field(default_factory=list)  # the new names of old outputs
     seconds: float = 0.0
@@ -72,8 +72,9 @@ class _FolderRun:
         self._handled = self._total = 0
 
     def finish(self) -> FolderResult:
-        started, unreadable = time.perf_counter(), []
-        files = list(self._mirror.items(lambda *problem: unreadable.append(problem)))
+        started = time.perf_counter()
+        files, unreadable, passed_over = self._mirror.contents()
+        self._result.passed_over = dict(sorted(passed_over.items()))
         whole = self._pipeline.resources.less(len(files) * LISTED_BYTES)
         self._check_budget([item for item, _ in files], whole)
         self._mirror.prepare()
@@ -104,11 +105,8 @@ class _FolderRun:
 
     def _needs(self, item: Item) -> list[Need]:
         path, options = os.path.join(self._mirror.root, item.input), self._options
-        writers = [target.writer for target in self._mirror.targets(item).values()]
-        with (
-            suppress(StreamsegError),
-            open_source(path, page=options.page or 1, select=options.select) as source,
-        ):
+        with suppress(StreamsegError), options.open(path, options.page or 1) as source:
+            writers = [target.writer for target in self._mirror.targets(item).values()]
             return self._pipeline.needs(source.name, source.header, writers)
         return []
 
@@ -126,29 +124,32 @@ class _FolderRun:
         for item, sidecars in files:
             path = os.path.join(self._mirror.root, item.input)
             state, rows = (
-                InputState(path, sidecars, self._mirror.origin),
+                InputState(path, sidecars),
                 places.pop(item.input, []),
             )
             recent = (row for row in rows if row.finished >= since)
-            done = frozenset(row.page for row in recent if self._is_done(item, row, path, state))
+            done = frozenset(row.page for row in recent if self._is_done(item, row, state))
             if rows and len(done) == rows[0].pages:
                 self._result.skipped += 1
             else:
-                waiting.append(Task(item, InputState(path, sidecars, self._mirror.origin), done))
+                waiting.append(Task(item, InputState(path, sidecars), done))
         # What is left was not found. Results stay, but a file that is gone no longer fails.
         self._manifest.forget(n for n, rows in places.items() if not any(r.output for r in rows))
         return waiting
 
-    def _is_done(self, file: Item, row: Place, path: str, state: InputState) -> bool:
+    def _is_done(self, file: Item, row: Place, state: InputState) -> bool:
         item = file._replace(page=row.page, pages=row.pages)
         if row.output != item.output:
             return False
-        targets = self._mirror.targets(item)
         try:
+            targets = self._mirror.targets(item)
             if not row.has_receipts:
-                adopt(read_row(row), targets, path, state, self._pipeline)
+                adopt(read_row(row), targets, state, self._pipeline)
             verdict = judge(targets, state)
-        except (InTheWay, OSError):  # The page's own attempt meets this again, and reports it.
+        except (
+            StreamsegError,
+            OSError,
+        ):  # The page's own attempt meets this again, and reports it.
             return False
         if is_done := not verdict.redo and verdict.about["token"] == row.output_stamp:
             self._result.kept += verdict.kept

@@ -3,51 +3,80 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamseg.engine.planes import LABELS
-from streamseg.errors import InTheWay, StreamsegError
+from streamseg.errors import InputError, InTheWay, ReadError, StreamsegError
 from streamseg.jobs.folder.mirror import Target
 from streamseg.readers import open_source
+from streamseg.store.destination import beside
 from streamseg.store.outputs import changed_by_someone
 from streamseg.store.receipts import Fingerprint, Receipt, content_digest, file_stamp, text_digest
 from streamseg.store.workspace import SUFFIX
 
 OUR_SIGNATURES = (b"II*\0", b"II+\0", b"\x89PNG")
+PLACE_AND_NODATA = re.compile(
+    r'<(SRS|GeoTransform|GCPList|NoDataValue)\b.*?</\1>|<Metadata domain="RPC".*?</Metadata>', re.S
+)
 SETTING_NAMES = {"revision": "the way that streamseg labels", "model": "the model"}
 
 
 class InputState:
     """An input file with its sidecars. Its content is read only if its stamp leaves doubt."""
 
-    def __init__(self, path: str, sidecars: list[str], origin: str) -> None:
-        self.origin = origin  # tells one input folder from another
-        self._paths = [path, *(os.path.join(os.path.dirname(path), name) for name in sidecars)]
+    def __init__(self, path: str, sidecars: list[str]) -> None:
+        self.path = path
+        self.sidecars = [os.path.join(os.path.dirname(path), name) for name in sidecars]
+
+    @cached_property
+    def origin(self) -> str:
+        """Tells one input folder from another."""
+        return text_digest(os.path.realpath(os.path.dirname(self.path)))
 
     @cached_property
     def stamp(self) -> str:
-        return " ".join(f"{file_stamp(path)}:{os.stat(path).st_ctime_ns}" for path in self._paths)
+        return self._stamp_now()
 
     @cached_property
     def facts(self) -> dict[str, str]:
         stamp = self.stamp  # First, so that a write meanwhile outdates it.
-        digest = text_digest(" ".join(map(content_digest, self._paths)))
-        return {"stamp": stamp, "digest": digest, "origin": self.origin}
+        parts = content_digest(self.path), *map(_meaning_of, self.sidecars)
+        return {"stamp": stamp, "digest": text_digest("".join(parts)), "origin": self.origin}
+
+    def check_unchanged(self) -> None:
+        """The pages of a file are opened one by one, and must all be of one file."""
+        if self._stamp_now() != self.stamp:
+            raise InputError(f"{self.path} changed while it was being read: run again")
+
+    def _stamp_now(self) -> str:
+        paths = self.path, *self.sidecars
+        return " ".join(f"{file_stamp(path)}:{os.stat(path).st_ctime_ns}" for path in paths)
 
     def made(self, receipt: Receipt) -> bool:
         earlier = receipt.about["input"]
         return bool(earlier["stamp"] == self.stamp or earlier["digest"] == self.facts["digest"])
 
 
+def _meaning_of(sidecar: str) -> str:
+    """A GIS also keeps statistics in an .aux.xml, whenever it shows the image."""
+    if not sidecar.endswith(".aux.xml"):
+        return content_digest(sidecar)
+    return "".join(
+        match[0] for match in PLACE_AND_NODATA.finditer(Path(sidecar).read_text("latin-1"))
+    )
+
+
 class Condition(Enum):
     """Of a file that a receipt lists."""
 
-    INTACT = "is as it was written"
-    UNPROVEN = "seems to be as it was written"
-    EDITED = "has been changed by someone"
+    INTACT = auto()
+    UNPROVEN = auto()  # It seems intact, but no digest can show that.
+    EDITED = auto()
     MISSING = "was missing"
     DAMAGED = "was damaged"
     SUPERSEDED = "was left unfinished"
@@ -75,18 +104,22 @@ def judge(targets: dict[str, Target], state: InputState) -> Verdict:
     verdict, main = Verdict(), targets[LABELS].writer.location
     for name, target in targets.items():
         if (receipt := Receipt.load(target.receipt)) is None:
-            verdict.redo[name] = Redo(None if name == LABELS else f"the {name} was newly asked for")
+            likely = (target.writer.location, *target.writer.other_locations())
+            old = tuple(map(os.path.basename, likely)) if target.is_inherited else ()
+            verdict.redo[name] = Redo(
+                None if name == LABELS else f"the {name} was newly asked for", old
+            )
             continue
         verdict.about = verdict.about or receipt.about
         if redo := _judge_output(name, target, receipt, state, verdict.kept):
             verdict.redo[name] = redo
     if main in verdict.kept and verdict.redo:
-        raise InTheWay(
-            f"{main} has been changed since streamseg wrote it, so its other outputs would not "
-            "match it: move it away, or use --overwrite to replace it"
-        )
-    if not verdict.redo and not verdict.kept and os.path.exists(main + SUFFIX):
-        verdict.redo[LABELS] = Redo("a run was interrupted")
+        cause = "has been changed since streamseg wrote it, so its other outputs would not match it"
+        raise InTheWay.because(f"{main} {cause}", "move it away")
+    if not verdict.redo and not verdict.kept and os.path.exists(beside(main, SUFFIX)):
+        files = (Receipt.load(targets[LABELS].receipt) or Receipt()).files
+        unproven = tuple(name for name in files if not files[name].digest)
+        verdict.redo[LABELS] = Redo("a run was interrupted", unproven)
     return verdict
 
 
@@ -111,10 +144,8 @@ def _judge_output(
         for file in edited:
             raise changed_by_someone(os.path.join(folder, file))
         if not is_same_input and not is_same_folder and those(Condition.INTACT):
-            raise InTheWay(
-                f"{target.writer.location} is the result of a file in another folder: "
-                "name another output folder, or use --overwrite to replace it"
-            )
+            cause = f"{target.writer.location} is the result of a file in another folder"
+            raise InTheWay.because(cause, "name another output folder")
         # The result of another input, or of another job, may be the only one there is.
         return Redo(change, doubtful if is_same_input and is_same_folder else tuple(conditions))
     kept += (os.path.join(folder, file) for file in edited)
@@ -150,10 +181,10 @@ def _condition(folder: str, name: str, receipt: Receipt) -> Condition:
         return Condition.INTACT
     elif digest in receipt.replaced:
         return Condition.SUPERSEDED
-    return Condition.DAMAGED if _is_damaged(path) else Condition.EDITED
+    return Condition.DAMAGED if is_damaged(path) else Condition.EDITED
 
 
-def _is_damaged(path: str) -> bool:
+def is_damaged(path: str) -> bool:
     """Whether it starts as our files do but cannot be decoded. No editor saves such a file."""
     with open(path, "rb") as file:
         start = file.read(len(OUR_SIGNATURES[0]))
@@ -163,6 +194,6 @@ def _is_damaged(path: str) -> bool:
         with open_source(path, page=1, raw=True) as source:
             for _ in source.pieces():
                 pass
-    except StreamsegError:
-        return True
+    except StreamsegError as error:
+        return not isinstance(error, ReadError) and "not supported" not in str(error)
     return False

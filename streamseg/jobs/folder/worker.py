@@ -13,7 +13,7 @@ from streamseg.errors import StreamsegError
 from streamseg.jobs.folder.mirror import Item, Mirror
 from streamseg.jobs.folder.verdict import InputState, Redo, Verdict, judge
 from streamseg.jobs.labelling import Pipeline, TooLarge
-from streamseg.manifest import Row
+from streamseg.manifest import RUN_KEYS, Row
 from streamseg.pages import pages_of
 from streamseg.readers.stored import blame
 from streamseg.store.destination import Destination
@@ -78,7 +78,7 @@ class PageWorker:
             return Attempt(self._done(item, verdict.about), True, tuple(verdict.kept))
         main, token, outputs = targets[LABELS].writer.location, uuid.uuid4().hex[:16], []
         for name, redo in verdict.redo.items():
-            writer, receipt, recipe = targets[name]
+            writer, receipt, recipe, _ = targets[name]
             about = {"input": facts, "recipe": recipe, "token": token}
             likely = [Destination(writer.location, [path])]  # Other pages may have the others.
             outputs.append(
@@ -86,6 +86,7 @@ class PageWorker:
             )
         pipeline = replace(self.pipeline, options=replace(options, page=item.page or options.page))
         writers = [targets[name].writer for name in verdict.redo]
+        state.check_unchanged()
         set_aside = pipeline.produce(path, main, writers, outputs).set_aside
         row = self._done(item, outputs[0].about if LABELS in verdict.redo else verdict.about)
         row |= {"seconds": round(time.perf_counter() - started, 3), "redone": verdict.reason}
@@ -93,7 +94,7 @@ class PageWorker:
         return Attempt(row, kept=tuple(verdict.kept), set_aside=tuple(set_aside))
 
     def _done(self, item: Item, about: dict[str, Any]) -> Row:
-        run = {key: about["run"][key] for key in ("width", "height", "classes", "flags", "seconds")}
+        run = {key: about["run"][key] for key in RUN_KEYS}
         stamps = {"stamp": about["input"]["digest"], "output_stamp": about["token"]}
         return self._row(item) | {"output": item.output, "status": "done"} | run | stamps
 

@@ -24,13 +24,19 @@ def geotags_of_page(page: Any) -> GeoTags:
 
 
 def geotags_of_dataset(dataset: Any) -> GeoTags:
+    return geotags_of_place(_place_of(dataset))
+
+
+def geotags_of_place(place: dict[str, Any]) -> GeoTags:
     """GDAL knows how to say its georeferencing in tags, so let it write a GeoTIFF of one pixel."""
-    if not (place := _place_of(dataset)):
+    if not place:
         return ()
     import rasterio
     import tifffile
 
-    with rasterio.MemoryFile() as memory:
+    from streamseg.readers.gdal.source import environment
+
+    with environment(), rasterio.MemoryFile() as memory:
         memory.open(driver="GTiff", width=1, height=1, count=1, dtype="uint8", **place).close()
         return geotags_of_page(tifffile.TiffFile(io.BytesIO(memory.read())).pages.first)
 
@@ -45,20 +51,16 @@ def georeferencing_of(geotags: GeoTags) -> dict[str, Any]:
     tifffile.imwrite(file, shape=(1, 1), dtype="u1", extratags=[(*tag, True) for tag in geotags])
     file.seek(0)
     with environment(), open_dataset(file, "GTiff") as dataset:
-        return _place_of(dataset) | {"rpcs": dataset.rpcs}
+        return _place_of(dataset)
 
 
 def _place_of(dataset: Any) -> dict[str, Any]:
     points, points_crs = dataset.gcps
+    place = {"rpcs": dataset.rpcs} if dataset.rpcs else {}
     if points:
-        return {"gcps": points, "crs": points_crs}
+        return place | {"gcps": points, "crs": points_crs}
     is_placed = dataset.crs or not dataset.transform.is_identity
-    return {"transform": dataset.transform, "crs": dataset.crs} if is_placed else {}
-
-
-def sidecar_geotags(file: File, driver: str) -> GeoTags:
-    """From a world file or GDAL's .aux.xml. Without one, GDAL is not loaded."""
-    return annotations_of(file, driver)[0] if file.sidecars else ()
+    return place | ({"transform": dataset.transform, "crs": dataset.crs} if is_placed else {})
 
 
 def annotations_of(file: File, driver: str) -> tuple[GeoTags, tuple[float, ...] | None]:

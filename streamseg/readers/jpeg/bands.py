@@ -78,7 +78,7 @@ class Bands:
                 scan = bytearray(content)
                 scan[2:-3:2] = bytes(tables & 15 for tables in scan[2:-3:2])
                 content = bytes(scan)
-            if code != jpeg.EXIF:
+            if code not in (jpeg.EXIF, jpeg.ICC):
                 parts.append(jpeg.segment(code, content))
         return b"".join(parts)
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 SOI, EOI = b"\xff\xd8", b"\xff\xd9"
-DHT, SOS, DRI, JFIF, EXIF, ADOBE = 0xC4, 0xDA, 0xDD, 0xE0, 0xE1, 0xEE
+DHT, SOS, DRI, JFIF, EXIF, ICC, ADOBE = 0xC4, 0xDA, 0xDD, 0xE0, 0xE1, 0xE2, 0xEE
 FRAMES = set(range(0xC0, 0xD0)) - {DHT, 0xC8, 0xCC}
 SEQUENTIAL = {0xC0, 0xC1}  # Huffman-coded, and not progressive or lossless
+PROGRESSIVE, FIRST_ARITHMETIC = 0xC2, 0xC9
 
 Markers = list[tuple[int, bytes]]
 
@@ -35,7 +36,7 @@ def read_markers(take: Callable[[int], bytes]) -> Iterator[tuple[int, bytes]]:
         previous, code = code, exactly(1)[0]
         if previous == 0xFF and 0xC0 <= code < 0xFF and not 0xD0 <= code <= 0xD9:
             content = exactly(int.from_bytes(exactly(2)) - 2)
-            if code < 0xE0 or code in (JFIF, EXIF, ADOBE):
+            if code < 0xE0 or code in (JFIF, EXIF, ICC, ADOBE):
                 yield code, content
         elif code == SOS:  # A stray byte, not the marker.
             code = 0

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterator
 from typing import Any
 
 import imagecodecs
 import numpy as np
+import simplejpeg
 
 from streamseg.geometry import Grid
 from streamseg.readers.base import Header, Metadata, Patch, Pieces
 from streamseg.readers.exif import exif_metadata
 from streamseg.readers.files import MIB, File
-from streamseg.readers.gdal.georeferencing import sidecar_geotags
 from streamseg.readers.jpeg import markers
-from streamseg.readers.jpeg.bands import Bands, can_stream
+from streamseg.readers.jpeg.bands import MOST_SLACK, Bands, can_stream
 from streamseg.readers.stored import (
     BAND_BYTES,
     Encoding,
@@ -26,6 +27,9 @@ from streamseg.readers.stored import (
     check_size,
 )
 from streamseg.readers.streams import Reader
+
+PROFILE_MARK = b"ICC_PROFILE\0"
+DAMAGE = re.compile("corrupt|premature|progression", re.IGNORECASE)
 
 
 def open_image(file: File) -> JpegSource:
@@ -41,14 +45,16 @@ class JpegSource(Forward):
         frame = markers.frame_of(found)
         shape, channels = (frame.height, frame.width), len(frame.sampling)
         check_size(shape, channels)
-        check_room(shape, file, 8 * 64)  # Huffman coding needs a bit for each block.
+        if frame.kind < markers.FIRST_ARITHMETIC:
+            check_room(shape, file, 8 * 64)  # Huffman coding needs a bit for each block.
+        self._is_checkable = (frame.kind, frame.bits) == (markers.PROGRESSIVE, 8) and channels < 4
         dtype = np.dtype(np.uint8 if frame.bits <= 8 else np.uint16)
         # Inks are stored inverted, as Photoshop has always written them.
         self._inks = channels == 4
         self._colour_spaces: dict[str, Any] = {"outcolorspace": "CMYK"} if self._inks else {}
         self._bands = Bands(found, **self._colour_spaces) if can_stream(found) else None
         bits = frame.bits if frame.bits % 8 else None
-        self.encoding = Encoding("CMYK" if self._inks else "plain", bits)
+        self.encoding = Encoding("CMYK" if self._inks else "plain", bits, profile=_profile(found))
         if self._bands:
             working = self._bands.working_bytes
         else:  # The file, every coefficient in two bytes, and the pixels.
@@ -64,7 +70,7 @@ class JpegSource(Forward):
             format="JPEG" if self._bands else "JPEG, progressive or otherwise loaded whole",
             forward_only=True,
             decode_bytes=working + 3 * BAND_BYTES + 2 * MIB,
-            metadata=_metadata(file, found),
+            metadata=_metadata(found),
         )
 
     def pieces(self) -> Pieces:
@@ -83,13 +89,33 @@ class JpegSource(Forward):
         data = self.file.read(0, self.file.size)
         if data.find(markers.EOI, self._scan[0]) < 0:  # libjpeg would make up the rest.
             raise EOFError("the JPEG data ends early")
-        pixels = np.atleast_3d(imagecodecs.jpeg_decode(data, **self._colour_spaces))
+        pixels = self._decode_whole(data)
         del data
         for top in range(0, len(pixels), height):
             yield pixels[top : top + height].copy()  # A view would keep the whole image alive.
 
+    def _decode_whole(self, data: bytes) -> np.ndarray:
+        if self._is_checkable:  # The same libjpeg-turbo, but this wrapper passes its warnings on.
+            try:
+                return simplejpeg.decode_jpeg(data, "RGB" if self.header.channels == 3 else "GRAY")
+            except ValueError as warning:
+                slack = re.search(r"(\d+) extraneous", str(warning))
+                if int(slack[1]) > MOST_SLACK if slack else DAMAGE.search(str(warning)):
+                    raise
+        return np.atleast_3d(imagecodecs.jpeg_decode(data, **self._colour_spaces))
 
-def _metadata(file: File, found: markers.Markers) -> Metadata:
+
+def _profile(found: markers.Markers) -> bytes:
+    """It is cut into numbered parts."""
+    parts = sorted(
+        content
+        for code, content in found
+        if code == markers.ICC and content.startswith(PROFILE_MARK)
+    )
+    return b"".join(part[len(PROFILE_MARK) + 2 :] for part in parts)
+
+
+def _metadata(found: markers.Markers) -> Metadata:
     exif, resolution = Metadata(), None
     for code, content in reversed(found):
         if code == markers.EXIF and content.startswith(b"Exif\0"):
@@ -98,4 +124,4 @@ def _metadata(file: File, found: markers.Markers) -> Metadata:
             unit, x, y = struct.unpack_from(">BHH", content, 7)
             if x and y and (per_inch := {1: 1.0, 2: 2.54}.get(unit)):
                 resolution = x * per_inch, y * per_inch
-    return Metadata(resolution or exif.resolution, exif.orientation, sidecar_geotags(file, "JPEG"))
+    return Metadata(resolution or exif.resolution, exif.orientation)

@@ -6,14 +6,26 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from streamseg.geometry import Box, Grid, Shape, ceil_div
 from streamseg.readers.files import File
-from streamseg.readers.stored import ColourModel, check_size, dots_per_inch
+from streamseg.readers.stored import ColourModel, Encoding, check_size, dots_per_inch
 
 SIZ, COD, SOT, EOC = 0xFF51, 0xFF52, 0xFF90, 0xFFD9
-MODELS: dict[int, ColourModel] = {12: "CMYK", 18: "YCbCr"}
+# By the number of a colour space. Any other is refused.
+MODELS: dict[int, ColourModel] = {
+    12: "CMYK",
+    16: "plain",
+    17: "plain",
+    18: "YCbCr",
+    20: "plain",
+    24: "YCbCr",
+}
+COLOUR, OPACITY, PREMULTIPLIED = range(3)  # kinds of channel
 GEO_UUIDS = (b"\xb1\x4b\xf8\xbd", b"\x96\xa9\xf1\xf1")  # how GeoJP2's and MapInfo's begin
 BLOCK_BYTES, LAYER_BYTES, PRECINCT_BYTES = 600, 30, 300  # OpenJPEG's records
 
@@ -34,7 +46,7 @@ class Jp2(NamedTuple):
     is_mapped: bool  # whether a palette or a table of channels says what the components mean
     is_placed: bool  # whether it may hold georeferencing
     is_high_throughput: bool  # HTJ2K
-    model: ColourModel | None
+    encoding: Encoding
     resolution: tuple[float, float] | None
     tile_bytes: int  # what OpenJPEG holds of a tile: its coded bytes, and a record of each block
 
@@ -71,7 +83,7 @@ class Jp2(NamedTuple):
             is_mapped=b"pclr" in boxes or b"cdef" in boxes,
             is_placed=b"asoc" in boxes or b"geo" in boxes,
             is_high_throughput=bool(segments[SIZ][0] & 0x40),
-            model=_model(file, boxes.get(b"colr")),
+            encoding=_encoding(file, boxes, components),
             resolution=_resolution(file, boxes.get(b"res ")),
             tile_bytes=coded + records,
         )
@@ -84,6 +96,10 @@ class Jp2(NamedTuple):
     def tiles_under(self, box: Box) -> list[int]:
         down, across = self.area.top - self.corner[0], self.area.left - self.corner[1]
         return self.tiles.covering(box.moved(down, across))
+
+    @property
+    def is_subsampled(self) -> bool:
+        return any((component.across, component.down) != (1, 1) for component in self.components)
 
     @property
     def is_plain(self) -> bool:
@@ -110,10 +126,39 @@ def _record_bytes(tile: Shape, coding: bytes) -> int:
     return total
 
 
-def _model(file: File, start: int | None) -> ColourModel | None:
-    if start is None or file.read(start, 1) != b"\1":  # Other methods give a profile.
-        return None
-    return MODELS.get(int.from_bytes(file.read(start + 3, 4)))
+def _encoding(file: File, boxes: dict[bytes, int], components: tuple[Component, ...]) -> Encoding:
+    bits = components[0].depth % 128 + 1
+    encoding = Encoding(bits=bits if bits % 8 else None)
+    if start := boxes.get(b"colr"):
+        method, number = struct.unpack(">B2xI", file.read(start, 7))
+        if method != 1:  # The others hold a profile, which starts with its length.
+            encoding = replace(
+                encoding, profile=file.read(start + 3, min(number, file.size - start - 3))
+            )
+        elif number not in MODELS:
+            raise ValueError(f"the JPEG 2000 colour space {number} is not supported")
+        elif len(components) > 1:
+            encoding = replace(encoding, model=MODELS[number])
+    if start := boxes.get(b"pclr"):
+        entries, columns = struct.unpack(">HB", file.read(start, 3))
+        if columns not in (1, 3, 4) or file.read(start + 3, columns) != b"\7" * columns:
+            raise ValueError("only palettes of 8-bit grey or colour are supported")
+        table = np.frombuffer(file.read(start + 3 + columns, entries * columns), np.uint8)
+        palette = table.reshape(entries, columns).repeat(3 if columns == 1 else 1, axis=1)
+        return replace(encoding, model="palette", colours=(0,), palette=palette)
+    if start := boxes.get(b"cdef"):
+        count = int.from_bytes(file.read(start, 2))
+        channels = list(struct.iter_unpack(">3H", file.read(start + 2, 6 * count)))
+        colours = sorted((order, channel) for channel, kind, order in channels if kind == COLOUR)
+        alphas = [
+            (channel, kind) for channel, kind, _ in channels if kind in (OPACITY, PREMULTIPLIED)
+        ]
+        if not colours or max(channel for channel, _, _ in channels) >= len(components):
+            raise ValueError("the table of channels contradicts the header")
+        alpha, kind = alphas[0] if alphas else (None, OPACITY)
+        order = tuple(channel for _, channel in colours)
+        return replace(encoding, colours=order, alpha=alpha, premultiplied=kind == PREMULTIPLIED)
+    return encoding
 
 
 def _resolution(file: File, start: int | None) -> tuple[float, float] | None:

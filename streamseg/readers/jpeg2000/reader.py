@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +14,10 @@ from streamseg.geometry import Box, Grid, ceil_div
 from streamseg.readers.base import Header, Metadata, Patch, Pieces, assemble, shares
 from streamseg.readers.files import File
 from streamseg.readers.gdal.georeferencing import annotations_of
+from streamseg.readers.jpeg2000 import openjpeg
 from streamseg.readers.jpeg2000.boxes import Jp2
 from streamseg.readers.stored import STREAM_THREADS, Encoding, Stored, band_shape, blame
-
-if TYPE_CHECKING:
-    from streamseg.readers.jpeg2000.openjpeg import Decoder
+from streamseg.readers.whole import Cut, WholeSource, cuts_of
 
 DRIVER = "JP2OpenJPEG"
 WINDOW = 512, 2048
@@ -26,6 +25,7 @@ GDAL_WINDOW = 1024
 PIXELS_FOR_A_WINDOW = 1 << 27  # Each window walks every block's record, so more need a wider one.
 WINDOW_BYTES = 21  # for each sample: as coefficients, as integers twice, and the blocks around it
 TILE_BYTES = 5  # for each sample of a tile that is decoded whole
+WHOLE_BYTES = 10  # for each sample of a picture that is decoded whole
 SETTINGS_BYTES = 10_000  # that a decoder holds for every tile of the file
 MOST_STRANDS = 8
 
@@ -35,15 +35,21 @@ def open_image(file: File) -> Stored:
         jp2 = Jp2.of(local)
     # OpenJPEG decodes a window of HTJ2K to flat grey, without complaint.
     by_windows = jp2.tiles.size == 1 and not jp2.is_high_throughput
-    if jp2.is_plain:
+    if jp2.is_plain and openjpeg.is_reachable():
         return WindowSource(file, jp2) if by_windows else TileSource(file, jp2)
-    if jp2.tiles.size == 1 and not by_windows and max(jp2.tile) > GDAL_WINDOW:
-        raise ValueError("HTJ2K of one tile is supported only in plain grey or three colours")
+    needs_windows = jp2.tiles.size == 1 and max(jp2.tile) > GDAL_WINDOW
+    if (needs_windows and not by_windows) or (jp2.is_subsampled and not _is_even_420(jp2)):
+        return _whole(file, jp2)
     from streamseg.readers.gdal.pictures import open_picture
 
     def amended(header: Header, encoding: Encoding) -> tuple[Header, Encoding]:
-        if jp2.model and jp2.components[-1].down == 1:  # GDAL converts only subsampled YCbCr.
-            encoding = replace(encoding, model=jp2.model)
+        own = replace(jp2.encoding, nodata=encoding.nodata)
+        if jp2.is_subsampled:  # GDAL converts this kind of YCbCr, and no other.
+            own = replace(own, model="plain")
+        # Without a table of channels, only GDAL's guess tells alpha from colour.
+        encoding = (
+            own if jp2.is_mapped else replace(own, colours=encoding.colours, alpha=encoding.alpha)
+        )
         window = (13 if by_windows else TILE_BYTES) * header.chunk_area * header.channels
         header = replace(
             header,
@@ -56,6 +62,41 @@ def open_image(file: File) -> Stored:
     return open_picture(file, DRIVER, amended)
 
 
+def _is_even_420(jp2: Jp2) -> bool:
+    """The one subsampling that GDAL reads."""
+    steps = [(component.across, component.down) for component in jp2.components]
+    is_even = not any(side % 2 for side in jp2.area.shape)
+    return steps == [(1, 1), (2, 2), (2, 2)] and is_even and jp2.components[0].depth == 7
+
+
+def _whole(file: File, jp2: Jp2) -> Stored:
+    """imagecodecs applies the palette, the table of channels and sYCC itself."""
+    import imagecodecs
+
+    if jp2.encoding.model == "palette":
+        raise ValueError("a palette is not supported in HTJ2K of one tile")
+    channels, shape = len(jp2.components), jp2.area.shape
+    dtype = np.dtype(np.uint8 if jp2.components[0].depth < 8 else np.uint16)
+    held = file.size + jp2.tile_bytes + jp2.area.area * channels * WHOLE_BYTES
+    header = Header(
+        shape,
+        channels,
+        dtype,
+        shape,
+        _format_of(jp2),
+        decode_bytes=held,
+        metadata=Metadata(jp2.resolution),
+    )
+    colours = jp2.encoding.colours and tuple(range(len(jp2.encoding.colours)))
+    model: Any = jp2.encoding.model.replace("YCbCr", "plain")
+
+    def decode() -> Cut:
+        pixels = imagecodecs.jpeg2k_decode(file.read(0, file.size), numthreads=STREAM_THREADS)
+        return cuts_of(pixels.reshape(*shape, channels))
+
+    return WholeSource(file, header, replace(jp2.encoding, model=model, colours=colours), decode)
+
+
 def _format_of(jp2: Jp2) -> str:
     kind = "HTJ2K" if jp2.is_high_throughput else "JPEG 2000"
     return f"{kind}, {'one tile' if jp2.tiles.size == 1 else 'tiled'}"
@@ -64,9 +105,9 @@ def _format_of(jp2: Jp2) -> str:
 class _Plain(Stored):
     def __init__(self, file: File, jp2: Jp2) -> None:
         self.name, self.file, self._jp2, self._path = file.name, file, jp2, file.local_path
-        bits, is_annotated = jp2.components[0].depth + 1, jp2.is_placed or bool(file.sidecars)
+        bits, is_annotated = jp2.components[0].depth + 1, jp2.is_placed
         geotags, nodata = annotations_of(file, DRIVER) if is_annotated else ((), None)
-        self.encoding = Encoding(jp2.model or "plain", bits if bits % 8 else None, nodata=nodata)
+        self.encoding = replace(jp2.encoding, nodata=nodata)
         self.header = Header(
             shape=jp2.area.shape,
             channels=len(jp2.components),
@@ -81,11 +122,9 @@ class _Plain(Stored):
     def pieces(self) -> Pieces:
         return self.strands(1)[0]
 
-    def _decoder(self, threads: int) -> closing[Decoder]:
+    def _decoder(self, threads: int) -> closing[openjpeg.Decoder]:
         with blame(self.name):
-            from streamseg.readers.jpeg2000.openjpeg import Decoder
-
-            return closing(Decoder(self._path, self._jp2.is_boxed, threads))
+            return closing(openjpeg.Decoder(self._path, self._jp2.is_boxed, threads))
 
     def _filled(self, box: Box, decode: Any, part: Box | int) -> np.ndarray:
         pixels = np.empty((*box.shape, self.header.channels), self.header.dtype)

@@ -69,7 +69,11 @@ def _find_pages(file: File) -> list[PageOffsets]:
             previous = page
     if largest is None:
         raise ValueError("the TIFF has no pages: it is truncated, or was never finished")
-    if len(entries) == 1 and (planes := (tiff.imagej_metadata or {}).get("images", 1)) != 1:
+    if (
+        len(entries) == 1
+        and (planes := (tiff.imagej_metadata or {}).get("images", 1)) != 1
+        and _has_more_planes(file, largest)
+    ):
         raise ValueError(
             f"an ImageJ stack of {planes} planes in one directory: save it as OME-TIFF"
         )
@@ -80,6 +84,11 @@ def _find_pages(file: File) -> list[PageOffsets]:
         family = [largest, *(load_page(tiff, offset) for offset in largest.subifds or ())]
         return [PageOffsets(max(family, key=lambda page: page.size).offset)]
     return entries
+
+
+def _has_more_planes(file: File, page: tifffile.TiffPage) -> bool:
+    """One plane that is saved out of a stack keeps the stack's description."""
+    return page.compression == 1 and file.size - page.dataoffsets[0] > 1.5 * page.nbytes
 
 
 def _directories(file: File, tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:

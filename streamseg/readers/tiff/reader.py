@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-import numpy as np
 import tifffile
 
-from streamseg.geometry import Box
 from streamseg.locations import absolute
-from streamseg.readers.base import Header, Metadata, Patch, Pieces
+from streamseg.readers.base import Header, Metadata
 from streamseg.readers.exif import orientation_of, resolution_of
 from streamseg.readers.files import MIB, File
-from streamseg.readers.gdal.georeferencing import geotags_of_page, sidecar_geotags
+from streamseg.readers.gdal.georeferencing import geotags_of_page
 from streamseg.readers.host import QUIET_TIFFFILE
 from streamseg.readers.jpeg.markers import SOI
+from streamseg.readers.masked import Masked
 from streamseg.readers.stored import Stored, blame, grouped
 from streamseg.readers.tiff.cells import CellSource
 from streamseg.readers.tiff.pages import list_pages, load_page, parse
@@ -41,8 +38,6 @@ def open_page(file: File, index: int) -> Stored:
     source = _open_directory(file, load_page(tiff, entry.page))
     if entry.mask is not None:
         source = Masked(source, _open_directory(file, load_page(tiff, entry.mask)))
-    if geotags := sidecar_geotags(file, "GTiff"):
-        source.amend(geotags=geotags)
     source.part = entry.page
     return source
 
@@ -85,31 +80,3 @@ def _open_directory(file: File, page: tifffile.TiffPage) -> Stored:
     large = grid.cell[0] * grid.cell[1] * header.pixel_bytes > LARGE_STRIP_BYTES
     reader = StripSource if large and can_stream(file, page, segments) else CellSource
     return reader(file, page, segments, header, encoding)
-
-
-class Masked(Stored):
-    """A page and its transparency mask, as GDAL writes them."""
-
-    def __init__(self, page: Stored, mask: Stored) -> None:
-        self._page, self._mask = page, mask
-        self.name, self.file, self.encoding = page.name, page.file, page.encoding
-        header = page.header
-        masks = 2 * header.chunk_area + mask.header.decode_bytes
-        self.header = replace(
-            header,
-            masked=True,
-            decode_bytes=header.decode_bytes + masks,
-            resident_bytes=header.resident_bytes + mask.header.resident_bytes,
-        )
-
-    def read(self, box: Box) -> Patch:
-        return self._hide(box, self._page.read(box))
-
-    def pieces(self) -> Pieces:
-        return ((box, self._hide(box, patch)) for box, patch in self._page.pieces())
-
-    def _hide(self, box: Box, patch: Patch) -> Patch:
-        valid = np.not_equal(self._mask.read(box).pixels[..., 0], 0)
-        if patch.valid is not None:
-            valid &= patch.valid
-        return Patch(patch.pixels, None if valid.all() else valid)

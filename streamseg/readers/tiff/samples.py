@@ -10,8 +10,10 @@ import tifffile
 
 from streamseg.geometry import ceil_div
 from streamseg.readers.colours import interleave
+from streamseg.readers.tiff.tags import LERC, PACKBITS
 
 FLOAT_PREDICTORS = {3, 34894, 34895}
+WITHOUT_PREDICTOR = {1, PACKBITS, LERC}  # libtiff ignores the tag with these compressions.
 
 
 class Unpacker:
@@ -19,7 +21,7 @@ class Unpacker:
 
     def __init__(self, page: tifffile.TiffPage, width: int, plane: int) -> None:
         self._bits, self._order = page.bitspersample, page.parent.byteorder
-        self._predictor = page.predictor if page.compression != 1 else 1
+        self._predictor = 1 if page.compression in WITHOUT_PREDICTOR else page.predictor
         self._width, self.dtype = width, dtype_of(page)
         self._samples = page.samplesperpixel if page.planarconfig == 1 else 1
         # Subsampled rows are made of blocks: a block's luma and one chroma pair, or one chroma.

@@ -18,7 +18,7 @@ from streamseg.readers.jpeg import markers as jpeg_markers
 from streamseg.readers.stored import Encoding, Forward, band_shape, blame, check_room
 from streamseg.readers.tiff.samples import Unpacker, join_planes
 from streamseg.readers.tiff.segments import Segments
-from streamseg.readers.tiff.tags import JPEG
+from streamseg.readers.tiff.tags import JPEG, jpeg_spaces
 
 DECODERS = {5: streams.lzw, 32773: streams.packbits} | dict.fromkeys(
     (8, 32946, 50013), streams.inflate
@@ -94,9 +94,7 @@ class StripSource(Forward):
         found = min(frame.height, rows), frame.width, len(frame.sampling), frame.bits
         if found != (rows, page.imagewidth, page.samplesperpixel, page.bitspersample):
             raise ValueError("the strip's JPEG header contradicts the TIFF's")
-        # As tifffile has it for small strips: RGB is stored as such, unless JFIF says otherwise.
-        rgb = page.photometric == 2 and jpeg_markers.JFIF not in dict(markers)
-        spaces = {"colorspace": "RGB", "outcolorspace": "RGB"} if rgb else {}
+        spaces = jpeg_spaces(page, markers)
         for index, band in enumerate(jpeg_bands.Bands(markers, **spaces).decode(scan, height)):
             yield band[: rows - index * height]
 

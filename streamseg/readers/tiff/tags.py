@@ -9,9 +9,11 @@ import numpy as np
 from tifffile import TiffPage
 
 from streamseg.readers.exif import rationals
+from streamseg.readers.jpeg.markers import JFIF, Markers, frame_of
 from streamseg.readers.stored import ColourModel, Encoding
 
 OLD_JPEG, JPEG = 6, 7
+PACKBITS, LERC = 32773, 34887
 JPEG_COMPRESSIONS = {OLD_JPEG, JPEG, 33007, 34892}
 # By photometric interpretation: the model, and how many samples it takes (None for any number).
 MODELS: dict[int, tuple[ColourModel, int | None]] = {
@@ -54,7 +56,15 @@ def encoding_of(page: TiffPage) -> Encoding:
         nodata=nodata_of(page),
         luma=rationals(page, 529, 3) or Encoding.luma,
         reference=rationals(page, 532, 6),
+        profile=profile if isinstance(profile := page.tags.valueof(34675), bytes) else None,
     )
+
+
+def jpeg_spaces(page: TiffPage, markers: Markers) -> dict[str, Any]:
+    """Three samples are stored as they are, unless the TIFF or JFIF says that they are YCbCr."""
+    is_plain = page.photometric in (0, 1, 2) and JFIF not in dict(markers)
+    is_plain &= len(frame_of(markers).sampling) == 3
+    return {"colorspace": "RGB", "outcolorspace": "RGB"} if is_plain else {}
 
 
 def shape_of(page: TiffPage) -> tuple[int, int]:

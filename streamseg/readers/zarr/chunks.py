@@ -18,6 +18,8 @@ import numpy as np
 import zarr
 from google_crc32c import value as crc32c
 
+from streamseg.portable import Handle
+
 Coordinates = tuple[int, ...]
 Step = Callable[..., Any]  # (data, out=size) to data
 
@@ -63,6 +65,8 @@ def direct_reader(array: zarr.Array) -> ChunkReader | None:
 
 
 class ChunkReader:
+    is_complete = False  # whether every chunk is known to have been written
+
     def __init__(self, array: zarr.Array, dtype: np.dtype, steps: list[Step], index_first: bool):
         self.folder = os.path.abspath(array.store.root / array.path)  # type: ignore[attr-defined]
         self._key, self._dtype, self._steps = array.metadata.encode_chunk_key, dtype, steps
@@ -129,17 +133,16 @@ class ChunkReader:
 
     def _bytes(self, key: str, offset: int = 0, count: int | None = None) -> bytes | None:
         try:
-            descriptor = os.open(f"{self.folder}/{key}", os.O_RDONLY)
+            with Handle(f"{self.folder}/{key}") as file:
+                size = file.size
+                offset, count = offset + size * (offset < 0), size if count is None else count
+                if not 0 <= offset < offset + count <= size:
+                    raise EOFError(f"{key} is truncated")
+                return file.read(offset, count)
         except FileNotFoundError:
+            if self.is_complete:
+                raise ValueError("it has been deleted") from None
             return None
-        try:
-            size = os.fstat(descriptor).st_size
-            offset, count = offset + size * (offset < 0), size if count is None else count
-            if not 0 <= offset < offset + count <= size:
-                raise EOFError(f"{key} is truncated")
-            return os.pread(descriptor, count, offset)
-        finally:
-            os.close(descriptor)
 
 
 def _cuts(span: range, step: int) -> list[tuple[int, slice, slice]]:

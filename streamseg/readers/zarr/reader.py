@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import os
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import zarr
+from xxhash import xxh3_128_intdigest
 
 from streamseg.geometry import Grid, ceil_div
 from streamseg.locations import filesystem_of, is_http, is_url
@@ -38,6 +38,9 @@ class ZarrSource(ArraySource):
             plane = choose_plane(self.name, array.shape, axes, selection, page)
             self._adopt(array, plane, array.chunks)
             self._direct = direct_reader(array)
+            self.encoding = replace(self.encoding, nodata=image.nodata)
+            if image.is_ours and (keeper := self._direct or array.store):
+                keeper.is_complete = True  # type: ignore[union-attr]
             self._cell = self.header.chunks
             self.header = replace(
                 self.header,
@@ -96,10 +99,11 @@ class ZarrSource(ArraySource):
                 stamps = _remote_stamps(location)
             else:
                 return None
-            for stamp in stamps:  # In any order.
-                digest ^= int.from_bytes(
-                    hashlib.blake2b(os.fsencode(stamp), digest_size=16).digest()
-                )
+            try:
+                for stamp in stamps:  # In any order.
+                    digest ^= xxh3_128_intdigest(os.fsencode(stamp))
+            except PermissionError:  # The chunks may be read, but not listed.
+                return None
         return f"{location} {self._plane} {digest:x}"
 
 
@@ -111,7 +115,10 @@ def count_planes(location: str) -> int:
 
 
 def _local_stamps(folder: str) -> Iterator[str]:
-    return (f"{f.path} {f.stat().st_size} {f.stat().st_ctime_ns}" for f in files_in(folder))
+    return (
+        f"{f.path} {f.stat().st_size} {f.stat().st_mtime_ns} {f.stat().st_ctime_ns}"
+        for f in files_in(folder)
+    )
 
 
 def _remote_stamps(location: str) -> Iterator[str]:

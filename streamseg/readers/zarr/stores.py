@@ -5,26 +5,36 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import zarr
+from zarr.core.sync import sync
 
-from streamseg.errors import InputError, UsageError
+from streamseg.errors import InputError, UsageError, option
 from streamseg.locations import is_url
 from streamseg.readers.base import Axis, Metadata
 from streamseg.readers.host import Shared, ignoring
+from streamseg.readers.labelled_arrays import nodata_in
+from streamseg.readers.zarr.remote import RemoteStore, is_forbidden
 
 MOST_LISTED = 12
 INCHES = {"nanometer": 1e-6, "micrometer": 1e-3, "millimeter": 1, "centimeter": 10, "meter": 1e3}
 INCHES = {unit: millimetres / 25.4 for unit, millimetres in INCHES.items()} | {"inch": 1}
 
 
+class _Root(NamedTuple):
+    location: str
+    store: Any
+
+
 class Image(NamedTuple):
     path: str
     array: zarr.Array
     multiscale: dict[str, Any] | None = None  # OME's description of the pyramid that it is in
+    is_ours: bool = False  # streamseg writes every chunk, so one that is missing has been lost
 
     @property
     def axes(self) -> list[str | None] | None:
@@ -33,6 +43,18 @@ class Image(NamedTuple):
             return names or self.array.attrs.get("_ARRAY_DIMENSIONS")  # type: ignore[return-value]
         axes = self.multiscale.get("axes", "tczyx")  # Fixed before OME-Zarr 0.3.
         return [axis if isinstance(axis, str) else _axis_name(axis) for axis in axes]
+
+    @property
+    def nodata(self) -> tuple[float] | None:
+        """xarray and GDAL keep it in the fill value of Zarr v2. Others leave that at 0."""
+        attributes, fill = self.array.attrs, self.array.fill_value
+        dimensions: Any = attributes.get("_ARRAY_DIMENSIONS")
+        if not dimensions or fill is None or self.multiscale:
+            return nodata_in(attributes)
+        is_map = (
+            bool({"_CRS", "grid_mapping", "coordinates"} & attributes.keys()) or "X" in dimensions
+        )
+        return (float(fill),) if fill != 0 or is_map else nodata_in(attributes)
 
     @property
     def metadata(self) -> Metadata:
@@ -49,25 +71,33 @@ class Image(NamedTuple):
 QUIET_ZARR = Shared(partial(ignoring, zarr.errors.ZarrUserWarning))
 
 
-def find_image(name: str, root: str | zarr.Array | zarr.Group, path: str) -> Image:
+def find_image(name: str, root: Any, path: str) -> Image:
+    if isinstance(root, str):
+        root = _Root(root.rstrip("/"), _store_at(root.rstrip("/")))
     images = list(islice(_images(root, path), MOST_LISTED + 1))
     if len(images) == 1:
-        return images[0]
+        return images[0]._replace(array=_with_true_separator(images[0].array))
+    if refusal := getattr(getattr(root, "store", None), "refusal", None) if not images else None:
+        raise refusal
     if images:
         raise UsageError(f"{name} holds several images: pick one with {_choices(images)}")
     if path and (others := list(islice(_images(root, ""), MOST_LISTED + 1))):
         raise UsageError(f"{name} has no image at {path}: pick one with {_choices(others)}")
-    hint = "; where a server lists no folders, name one with --select" if is_url(name) else ""
+    hint = (
+        f"; where a server lists no folders, name one with {option('select')}"
+        if is_url(name)
+        else ""
+    )
     raise InputError(f"{name}: a folder with no Zarr array of two or more axes, not an image{hint}")
 
 
 def _choices(images: list[Image]) -> str:
     listed = [f"{i.path or '/'} ({'×'.join(map(str, i.array.shape))})" for i in images]
     more = ", …" if len(images) > MOST_LISTED else ""
-    return f"--select NAME, from {', '.join(listed[:MOST_LISTED])}{more}"
+    return f"{option('select', 'NAME')}, from {', '.join(listed[:MOST_LISTED])}{more}"
 
 
-def _images(root: str | zarr.Array | zarr.Group, path: str) -> Iterator[Image]:
+def _images(root: Any, path: str) -> Iterator[Image]:
     node = _node(root, path)
     if isinstance(node, zarr.Array):
         if node.ndim >= 2:
@@ -75,28 +105,60 @@ def _images(root: str | zarr.Array | zarr.Group, path: str) -> Iterator[Image]:
     elif node is not None and (multiscale := _multiscale(node)):
         full = node[multiscale["datasets"][0]["path"]]
         assert isinstance(full, zarr.Array), "the pyramid's first level is not an array"
-        yield Image(path, full, multiscale)
+        yield Image(path, full, multiscale, "streamseg" in node.attrs)
     else:
         for child in _children(root, path, node):
             yield from _images(root, posixpath.join(path, child))
 
 
-def _node(root: str | zarr.Array | zarr.Group, path: str) -> zarr.Array | zarr.Group | None:
+def _store_at(location: str) -> Any:
+    """A plain path would be taken for a chain of URLs if its name held two colons."""
+    return (
+        RemoteStore.at(location)
+        if is_url(location)
+        else zarr.storage.LocalStore(location, read_only=True)
+    )
+
+
+def _node(root: Any, path: str) -> zarr.Array | zarr.Group | None:
     if isinstance(root, zarr.Group):
         return root.get(path) if path else root
     if isinstance(root, zarr.Array):
         return None if path else root
     try:
-        return zarr.open(root.rstrip("/"), path=path, mode="r")
+        return zarr.open(root.store, path=path, mode="r")
     except FileNotFoundError:
         return None
 
 
 def _children(root: Any, path: str, group: zarr.Group | None) -> list[str]:
-    if isinstance(root, str) and not is_url(root):  # Some writers leave out a group's metadata.
-        _, folders, _ = next(os.walk(os.path.join(root, path)), ("", [], []))
-        return sorted(f for f in folders if not os.path.islink(os.path.join(root, path, f)))
-    return [] if group is None else sorted(group.keys())
+    if isinstance(root, _Root) and not is_url(root.location):  # A group may lack its metadata.
+        folder = os.path.join(root.location, path)
+        _, folders, _ = next(os.walk(folder), ("", [], []))
+        return sorted(name for name in folders if not os.path.islink(os.path.join(folder, name)))
+    try:
+        return [] if group is None else sorted(group.keys())
+    except Exception as error:
+        if not is_forbidden(error):
+            raise
+        return []
+
+
+def _with_true_separator(array: zarr.Array) -> zarr.Array:
+    """OME-Zarr 0.2 nested its chunks in folders before Zarr had a way to say so."""
+    if getattr(array.metadata, "dimension_separator", None) != ".":
+        return array
+    if isinstance(array.store, zarr.storage.LocalStore):
+        with os.scandir(array.store.root / array.path) as entries:
+            is_nested = next(
+                (entry.is_dir() for entry in entries if entry.name[0].isdigit()), False
+            )
+    else:
+        is_nested = sync((array.store_path / "/".join("0" * array.ndim)).get()) is not None
+    if not is_nested:
+        return array
+    nested = replace(array.metadata, dimension_separator="/")  # type: ignore[arg-type]
+    return zarr.Array(zarr.AsyncArray(nested, array.store_path))  # type: ignore[arg-type]
 
 
 def _multiscale(group: zarr.Group) -> dict[str, Any] | None:
@@ -108,8 +170,9 @@ def _pyramid_around(root: Any, path: str) -> dict[str, Any] | None:
     """The multiscale entry of the parent, where the user has pointed at one of its levels."""
     if path:
         parent, level = _node(root, posixpath.dirname(path)), path
-    elif isinstance(root, str) and ".zarr/" in root.rstrip("/"):
-        parent, level = _node(posixpath.dirname(root.rstrip("/")), ""), root.rstrip("/")
+    elif isinstance(root, _Root) and ".zarr/" in (level := root.location.replace(os.sep, "/")):
+        above = posixpath.dirname(level)
+        parent = _node(_Root(above, _store_at(above)), "")
     else:
         return None
     multiscale = _multiscale(parent) if isinstance(parent, zarr.Group) else None

@@ -1,0 +1,1 @@
+"""PDF, as a file of pages."""
