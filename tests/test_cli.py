@@ -136,7 +136,9 @@ def test_the_budget_that_a_refusal_names_does():
     )
 
 
-@pytest.mark.parametrize("name", ["out.tif", "o[u]t*.zarr", "new/out.png"])
+@pytest.mark.parametrize(
+    "name", ["out.tif", pytest.param("o[u]t*.zarr", marks=pytest.mark.posix), "new/out.png"]
+)
 def test_overwrite_replaces_our_own_output(name):
     ss.segment("in.tif", name)
     result = ss.segment("in.tif", name, ss.IC(max_clusters=1), overwrite=True)
@@ -144,6 +146,7 @@ def test_overwrite_replaces_our_own_output(name):
     assert sorted(os.listdir()) == sorted(["in.tif", name.split("/")[0]])
 
 
+@pytest.mark.posix
 def test_names_cannot_steer_the_terminal(capsys):
     assert cli.run(["segment", "in.tif", "[red]\x1b[2J\udcff.tif"]) == 0
     assert cli.run(["segment", "\x1b]0;x\n.tif", "out.tif"]) == 1
@@ -173,6 +176,7 @@ def test_a_file_url_does_not_hide_that_the_output_is_the_input(folder):
 
 
 @pytest.mark.parametrize("name", ["box::1.tif", "./box::1.tif"])
+@pytest.mark.posix
 def test_two_colons_do_not_make_a_name_a_url(name):
     ss.segment("in.tif", name)
     assert Path(ss.report("in.tif", name, "page.html")).exists()
@@ -188,6 +192,7 @@ def test_help_loads_nothing_heavy():
     assert ss.__version__ in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
+@pytest.mark.slow
 def test_it_runs_where_no_cache_can_be_written(folder):
     # Root may write anywhere, so files stand where numba would make its folders.
     site = folder / "site"

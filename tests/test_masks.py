@@ -114,6 +114,7 @@ def test_wrong_calls(page, mask, inks, message):
         ss.layers(page, output, mask=page.with_name(mask), mask_inks=inks, overwrite=True)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("tesseract"), reason="Tesseract is not installed")
 @pytest.mark.parametrize("name", ["mask.tif", "mask.png"])
 def test_tesseract_reads_a_mask(name, tmp_path):

@@ -135,6 +135,7 @@ def test_a_file_that_is_replaced_between_its_pages_is_an_error():
     assert ["changed while it was being read" in failure for failure in done.failures] == [True] * 2
 
 
+@pytest.mark.posix
 def test_a_link_that_leads_nowhere_fails_alone():
     os.symlink("loop.png", "s/loop.png")
     done = ss.segment("s", "r")

@@ -6,17 +6,23 @@ TIFF's run spends beside decoding. The ratio is the run's time over that allowan
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import pypdfium2
 import tifffile
 import zarr
 from inputs import mirrored, scan
 from PIL import Image
 from timing import print_head, print_row, streamseg
+
+sys.path.append(str(Path(__file__).parents[1] / "helpers"))
+
+from pdfs import scanned
 
 Image.MAX_IMAGE_PIXELS = None
 CORES = len(os.sched_getaffinity(0))
@@ -38,6 +44,10 @@ def store(**options):
     return lambda path, rgb: zarr.create_array(path, data=rgb, **options)
 
 
+def coded(encode, **options):
+    return lambda path, rgb: path.write_bytes(encode(rgb, **options))
+
+
 def planes(rgb):
     return rgb.transpose(2, 0, 1)
 
@@ -48,6 +58,7 @@ LAYOUTS = {
     "tiled-planes.tif": tiff(planes, photometric="rgb", planarconfig="separate", **TILED),
     "tiled-turned.tif": tiff(extratags=[(274, "H", 1, 6)], **TILED),
     "tiled-16-bit.tif": tiff(lambda rgb: rgb * np.uint16(257), **TILED),
+    "tiled-profile.tif": tiff(iccprofile=imagecodecs.cms_profile("adobergb"), **TILED),
     "strips-raw.tif": tiff(rowsperstrip=1),
     "strips-lzw.tif": tiff(rowsperstrip=1, compression="lzw", predictor=True),
     "strips-deflate.tif": tiff(rowsperstrip=64, **DEFLATE),
@@ -63,6 +74,14 @@ LAYOUTS = {
     "plain.png": pillow(compress_level=1),
     "tiled.jp2": pillow(tile_size=(1024, 1024), **JP2),
     "one-tile.jp2": pillow(**JP2),
+    "plain.bmp": pillow(),
+    "plain.ppm": pillow(),
+    "lossy.webp": pillow(quality=90, method=0),
+    "lossy.avif": pillow(quality=90, speed=10),
+    "lossy.jxl": coded(imagecodecs.jpegxl_encode, distance=1, effort=3, numthreads=CORES),
+    "plain.gif": pillow("P"),
+    "jpeg.pdf": coded(scanned, dpi=600, coding="jpeg"),
+    "flate.pdf": coded(scanned, dpi=600),
     "chunks.zarr": store(chunks=(1024, 1024, 3)),
     "shards.zarr": store(chunks=(128, 128, 3), shards=(2048, 2048, 3)),
 }
@@ -73,7 +92,18 @@ def decode(path):
     if path.suffix == ".zarr":
         return zarr.open_array(path)[:]
     if path.suffix == ".tif":
-        return tifffile.imread(path, maxworkers=CORES)
+        pixels = tifffile.imread(path, maxworkers=CORES)
+        if "profile" not in path.name:
+            return pixels
+        profiles = map(imagecodecs.cms_profile, ("adobergb", "srgb"))
+        return imagecodecs.cms_transform(pixels, *profiles)
+    if path.suffix == ".pdf":
+        with pypdfium2.PdfDocument(path) as document:
+            return next(document[0].get_objects()).get_bitmap().to_numpy().copy()
+    if path.suffix == ".jxl":
+        return imagecodecs.jpegxl_decode(path.read_bytes(), numthreads=CORES)
+    if path.suffix in (".bmp", ".ppm"):
+        return np.asarray(Image.open(path))
     if path.suffix == ".jp2":
         return imagecodecs.jpeg2k_decode(path.read_bytes(), numthreads=CORES)
     return imagecodecs.imread(path)
