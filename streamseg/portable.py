@@ -2,9 +2,28 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import sys
 import threading
 from typing import Any, Self
+
+FILE_BASIC_INFO, CHANGE_TIME = 0, 3  # what Windows is asked for, and where in it the time lies
+
+
+def change_time(path: str) -> int:
+    """When the file last changed. A copy can keep the time of the last write, but not this."""
+    if sys.platform != "win32":
+        return os.stat(path).st_ctime_ns
+    import msvcrt
+
+    times = (ctypes.c_int64 * 5)()  # There, `st_ctime` is when the file was made.
+    with open(path, "rb", buffering=0) as file:
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+        ask = ctypes.windll.kernel32.GetFileInformationByHandleEx
+        if not ask(handle, FILE_BASIC_INFO, times, ctypes.sizeof(times)):
+            raise ctypes.WinError()
+    return times[CHANGE_TIME]
 
 
 class Handle:

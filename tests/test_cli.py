@@ -189,7 +189,9 @@ def test_help_loads_nothing_heavy():
         "heavy = 'numba dask zarr rasterio scipy tifffile imagecodecs fsspec'.split(); "
         "assert not set(heavy) & set(sys.modules)"
     )
-    assert ss.__version__ in subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert (
+        ss.__version__ in subprocess.check_output([sys.executable, "-Xutf8", "-c", script]).decode()
+    )
 
 
 @pytest.mark.slow

@@ -43,7 +43,8 @@ RESULTS = {
 
 def results_in(folder):
     return {
-        str(path.relative_to(folder)): path.stat().st_mtime_ns for path in folder.rglob("*.tif")
+        path.relative_to(folder).as_posix(): path.stat().st_mtime_ns
+        for path in folder.rglob("*.tif")
     }
 
 

@@ -16,6 +16,8 @@ import streamseg as ss
 from streamseg import cli
 from streamseg.writers import bitonal
 
+GROUP_4 = 4
+
 
 @pytest.fixture
 def page(tmp_path):
@@ -38,7 +40,7 @@ def test_a_mask_is_all_ink_in_black_at_the_true_resolution(page, name, monkeypat
     if name == "mask.tif":
         with tifffile.TiffFile(page.with_name(name)) as file:
             first = file.pages.first
-            assert (first.compression.name, first.is_tiled) == ("CCITTFAX4", False)
+            assert (first.compression, first.is_tiled) == (GROUP_4, False)
 
 
 def test_a_tiff_mask_keeps_the_georeferencing(page):

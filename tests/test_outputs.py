@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
-import yaozarrs
 import zarr
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
@@ -116,9 +115,10 @@ def test_georeferencing_and_overviews(tmp_path, small_pages, expected, kind):
 
 
 def validated(path):
-    yaozarrs.validate_zarr_store(str(path))
-    group = zarr.open_group(path, mode="r")
+    # Both need pydantic, which Wine cannot load.
+    pytest.importorskip("yaozarrs", exc_type=ImportError).validate_zarr_store(str(path))
     models = pytest.importorskip("ome_zarr_models.v05.image_label")
+    group = zarr.open_group(path, mode="r")
     return group, models.ImageLabel.from_zarr(group).ome_attributes
 
 

@@ -55,7 +55,7 @@ def test_a_result_that_someone_has_changed_is_kept(edit):
     assert not changed_since(before)
 
     (failure,) = ss.layers("s", "r", min_area=4).failures
-    assert "r/a.tif has been changed" in failure
+    assert f"{Path('r/a.tif')} has been changed" in failure
     assert changed_since(before) == {"r/b.tif"}
     assert not ss.layers("s", "r", min_area=4, overwrite=True).failures
     assert changed_since(before) == {"r/a.tif", "r/b.tif"}
@@ -82,7 +82,7 @@ def test_a_corrected_mask_is_kept(mask, name):
     assert not ss.layers("s", "r", mask=mask).failures
     assert Path("r/a.tif").exists()
     (failure,) = ss.layers("s", "r", mask=mask, min_area=4).failures
-    assert name in failure
+    assert str(Path(name)) in failure
     assert Path(name).read_bytes() == corrected
 
 
@@ -93,7 +93,7 @@ def test_a_strangers_file_is_kept(name):
     shutil.copy("s/a.tif", "s/c.tif")
     Path(name).write_text("mine")
     (failure,) = ss.layers("s", "r", min_area=4, **options).failures
-    assert name in failure
+    assert str(Path(name)) in failure
     assert Path(name).read_text() == "mine"
 
 
@@ -173,7 +173,7 @@ def test_the_outputs_of_a_changed_input_are_set_aside(capsys):
         save("s/a.tif", page(volume))  # Another volume's page, of the same size and time.
         os.utime("s/a.tif", ns=(status.st_atime_ns, status.st_mtime_ns))
         assert cli.run(["layers", "s", "r", "--mask", "m"]) == 0
-        assert f"is now r/a.tif{suffix}, since the input has changed" in capsys.readouterr().err
+        assert f"a.tif{suffix}, since the input has changed" in capsys.readouterr().err
         assert changed_since(before) == {"r/a.tif", "m/a.tif"}
         for name in ("r/a.tif", "m/a.tif"):
             assert Path(name + suffix).read_bytes() == before[name][0]

@@ -36,7 +36,8 @@ def thin_bands(monkeypatch):
 @pytest.fixture
 def save(tmp_path):
     def save(data):
-        path = tmp_path / "a #1?!.TIF"  # The content decides, and no character is special.
+        # The content decides, and no character is special. Windows allows no question mark.
+        path = tmp_path / ("a #1!.TIF" if os.name == "nt" else "a #1?!.TIF")
         path.write_bytes(data)
         return path
 
@@ -121,7 +122,7 @@ def test_jpeg_2000_in_strands_equals_a_whole_decode(save, monkeypatch, options, 
     with open_source(path) as source:
         strands = source.strands(workers)
         joined = assemble(Box.of(RGB.shape[:2]), source.header, itertools.chain(*strands))
-    assert len(strands) == workers
+    assert len(strands) == (workers if jp2.openjpeg.is_reachable() else 1)
     assert_array_equal(joined.pixels, whole)
     assert_array_equal(ss.segment(path, workers=workers).labels, ss.segment(whole).labels)
 
@@ -255,7 +256,7 @@ def test_what_counts_as_an_image(tmp_path):
     causes = {
         "empty.TIF": "empty",
         "notes.txt": "not a TIFF",
-        "gone": "No such",
+        "gone": "(No such|not found)",
         "folder.tif": "no Zarr",
     }
     for name, cause in causes.items():

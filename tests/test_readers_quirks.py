@@ -170,7 +170,10 @@ def test_subsampled_jp2(shape, step):
     assert_close(pixels_of(jp2(np.asarray(smooth), 18, codestream=codestream)), smooth, 2)
 
 
-@pytest.mark.parametrize("options", [{}, {"tile_size": (32, 32)}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"tile_size": (32, 32)}, {"tile_size": (70, 50), "offset": (13, 7), "num_resolutions": 3}],
+)
 def test_jp2_where_openjpeg_cannot_be_called(options, monkeypatch):
     monkeypatch.setattr(openjpeg, "is_reachable", lambda: False)
     assert_array_equal(pixels_of(written(encoded(RGB, "JPEG2000", **options))), RGB)

@@ -11,6 +11,7 @@ import rasterio
 import tifffile
 from archive_of_two import changed_since, outputs, page, scans  # noqa: F401
 from pictures import force_plan, picture, save
+from PIL import Image
 
 import streamseg as ss
 from streamseg import cli
@@ -51,7 +52,7 @@ def test_masks_follow_the_settings_even_across_a_run_without_them():
     before = outputs()
     assert ss.layers("s", "r", mask="m", min_area=400).redone == {"min_area has changed": 2}
     assert changed_since(before) == {"m/a.tif", "m/b.tif"}
-    assert np.array_equal(tifffile.imread("m/a.tif"), tifffile.imread("r/a.tif") > 0)
+    assert np.array_equal(~np.asarray(Image.open("m/a.tif")), tifffile.imread("r/a.tif") > 0)
 
 
 def test_the_mask_of_an_ink_that_is_no_longer_wanted_is_set_aside():

@@ -103,8 +103,9 @@ class _Pace:
         if stage != self._stage or done < self._first:
             self._stage, self._started, self._first = stage, time.monotonic(), done
         text = f"{done / max(total, 1):4.0%}"
-        if done > self._first:
-            rate = (done - self._first) / (time.monotonic() - self._started)
+        elapsed = time.monotonic() - self._started  # Windows's clock may not have ticked yet.
+        if done > self._first and elapsed:
+            rate = (done - self._first) / elapsed
             minutes, seconds = divmod(round((total - done) / rate), 60)
             text += f"  {rate / self._scale:.1f} {self._unit}/s  {minutes}:{seconds:02} left"
         return text

@@ -16,7 +16,7 @@ from functools import cached_property
 from typing import Any
 
 from streamseg.locations import filesystem_of, is_http, is_url
-from streamseg.portable import Handle
+from streamseg.portable import Handle, change_time
 
 MIB = 1 << 20
 ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
@@ -106,12 +106,13 @@ class File:
             probe.read(1)
 
     def identity(self) -> str:
-        """The state of the file and its sidecars now. A copy can keep the time of the last write,
-        but not that of the last change."""
+        """The state of the file and its sidecars now."""
         if self._filesystem:
             return f"{self.name} {stamp_of(self._filesystem.info(self._path))}"
         states = ((path, os.stat(path)) for path in (self._path, *sidecars_of(self._path)))
-        return " ".join(f"{path} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for path, s in states)
+        return " ".join(
+            f"{path} {s.st_size} {s.st_mtime_ns} {change_time(path)}" for path, s in states
+        )
 
     def read(self, offset: int, count: int) -> bytes:
         """Exactly these bytes."""

@@ -26,7 +26,7 @@ def outputs():
     """The content and the time of each image outside the scans."""
     found = (path for suffix in ("tif", "png") for path in Path().rglob(f"*.{suffix}"))
     kept = (path for path in found if path.parts[0] != "s")
-    return {str(path): (path.read_bytes(), path.stat().st_mtime_ns) for path in kept}
+    return {path.as_posix(): (path.read_bytes(), path.stat().st_mtime_ns) for path in kept}
 
 
 def changed_since(before):

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import zlib
 from html.parser import HTMLParser
 from pathlib import Path
@@ -17,7 +16,7 @@ import streamseg as ss
 COLOURS = np.uint8([(30, 30, 30), (220, 70, 70), (235, 225, 200)])  # from dark to light, as AKM
 AWKWARD = "=<img src=x onerror=alert(1)>\"'&amp;{{7}}<!--\x1b[2J"
 AWKWARD_SHOWN = AWKWARD.replace("\x1b", "\\x1b")
-AWKWARD_FILE = os.fsdecode(os.fsencode(AWKWARD) + b"\xff.tif")
+AWKWARD_FILE = AWKWARD + "\udcff.tif"  # a byte that is not UTF-8
 AWKWARD_FILE_SHOWN = AWKWARD_SHOWN + "\\udcff.tif"
 
 

@@ -10,7 +10,9 @@ export WINEDLLOVERRIDES="ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b"
 
 if [ ! -e "$folder/python/python.exe" ]; then
     micromamba create --quiet --yes --prefix "$folder/python" --platform win-64 -c conda-forge python=3.12
-    rm "$folder/python/DLLs/_wmi.pyd" # It calls a function that Wine lacks.
+    # These two call functions that Wine lacks, and Python does without them.
+    rm "$folder/python/DLLs/_wmi.pyd"
+    echo "import _winapi; del _winapi.CopyFile2" >"$folder/python/Lib/sitecustomize.py"
     # pip judges markers by this machine, so those for Windows are dropped or named here.
     python3 - >"$folder/wanted.txt" <<'PYTHON'
 import tomllib

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from streamseg.engine.planes import LABELS
 from streamseg.errors import InputError, InTheWay, ReadError, StreamsegError
 from streamseg.jobs.folder.mirror import Target
+from streamseg.portable import change_time
 from streamseg.readers import open_source
 from streamseg.store.destination import beside
 from streamseg.store.outputs import changed_by_someone
@@ -55,7 +56,7 @@ class InputState:
 
     def _stamp_now(self) -> str:
         paths = self.path, *self.sidecars
-        return " ".join(f"{file_stamp(path)}:{os.stat(path).st_ctime_ns}" for path in paths)
+        return " ".join(f"{file_stamp(path)}:{change_time(path)}" for path in paths)
 
     def made(self, receipt: Receipt) -> bool:
         earlier = receipt.about["input"]

@@ -38,7 +38,9 @@ def open_image(file: File) -> Stored:
     if jp2.is_plain and openjpeg.is_reachable():
         return WindowSource(file, jp2) if by_windows else TileSource(file, jp2)
     needs_windows = jp2.tiles.size == 1 and max(jp2.tile) > GDAL_WINDOW
-    if (needs_windows and not by_windows) or (jp2.is_subsampled and not _is_even_420(jp2)):
+    is_offset = jp2.tiles.size > 1 and (jp2.area.top, jp2.area.left) != (0, 0)
+    is_odd = is_offset or (jp2.is_subsampled and not _is_even_420(jp2))  # GDAL fails on these.
+    if (needs_windows and not by_windows) or is_odd:
         return _whole(file, jp2)
     from streamseg.readers.gdal.pictures import open_picture
 
@@ -74,7 +76,7 @@ def _whole(file: File, jp2: Jp2) -> Stored:
     import imagecodecs
 
     if jp2.encoding.model == "palette":
-        raise ValueError("a palette is not supported in HTJ2K of one tile")
+        raise ValueError("a palette is not supported in this layout of JPEG 2000")
     channels, shape = len(jp2.components), jp2.area.shape
     dtype = np.dtype(np.uint8 if jp2.components[0].depth < 8 else np.uint16)
     held = file.size + jp2.tile_bytes + jp2.area.area * channels * WHOLE_BYTES
