@@ -9,17 +9,19 @@ import importlib
 from dataclasses import replace
 from typing import Any
 
+import imagecodecs
 import numpy as np
 
 from streamseg.readers.arrays import ArraySource
 from streamseg.readers.base import Header, Metadata
 from streamseg.readers.files import File
 from streamseg.readers.stored import Encoding, Stored, check_room, choose_page
-from streamseg.readers.whole import Cut, WholeSource
+from streamseg.readers.whole import Cut, WholeSource, cuts_of
 
 ORIENTATION = 274
 # By how a file starts: the plugin, and the bytes for each pixel that decoding takes.
 PLUGINS = {b"RI": ("WebP", 17), b"GI": ("Gif", 10), b"BM": ("Bmp", 6), b"\0\0": ("Avif", 18)}
+STILL_WEBP_BYTES = 10  # The result, and for lossless data or alpha a copy of four bytes a pixel.
 BEST_LZW_RATIO = 4096
 PLAIN_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "I", "F")
 GIF_END = b"\0;"
@@ -37,7 +39,11 @@ def open_page(file: File, index: int) -> Stored:
     mode = "RGBA" if index else image.mode
     palette = _encoding_of(image) if mode == image.mode else Encoding(colours=(0, 1, 2), alpha=3)
 
+    is_still_webp = image.format == "WEBP" and image.n_frames == 1
+
     def decode() -> Cut:
+        if is_still_webp:  # Pillow would hold it four times over.
+            return cuts_of(imagecodecs.webp_decode(file.read(0, file.size), hasalpha=channels == 4))
         picture = _parsed(file)
         picture.seek(index)
         picture.load()
@@ -49,7 +55,8 @@ def open_page(file: File, index: int) -> Stored:
         return cut
 
     shape, channels = (image.height, image.width), 4 if index else len(image.getbands())
-    held = file.size + PLUGINS[file.read(0, 2)][1] * image.height * image.width
+    pixel_bytes = STILL_WEBP_BYTES if is_still_webp else PLUGINS[file.read(0, 2)][1]
+    held = 2 * file.size + pixel_bytes * image.height * image.width
     header = Header(shape, channels, np.dtype(np.uint8), shape, image.format, decode_bytes=held)
     return WholeSource(file, replace(header, metadata=_metadata_of(image)), palette, decode)
 

@@ -76,7 +76,7 @@ LAYOUTS = {
     "one-tile.jp2": pillow(**JP2),
     "plain.bmp": pillow(),
     "plain.ppm": pillow(),
-    "lossy.webp": pillow(quality=90, method=0),
+    "lossy.webp": pillow(quality=80, method=3),
     "lossy.avif": pillow(quality=90, speed=10),
     "lossy.jxl": coded(imagecodecs.jpegxl_encode, distance=1, effort=3, numthreads=CORES),
     "plain.gif": pillow("P"),
@@ -96,7 +96,7 @@ def decode(path):
         if "profile" not in path.name:
             return pixels
         profiles = map(imagecodecs.cms_profile, ("adobergb", "srgb"))
-        return imagecodecs.cms_transform(pixels, *profiles)
+        return imagecodecs.cms_transform(pixels, *profiles, colorspace="rgb", outcolorspace="rgb")
     if path.suffix == ".pdf":
         with pypdfium2.PdfDocument(path) as document:
             return next(document[0].get_objects()).get_bitmap().to_numpy().copy()

@@ -27,9 +27,6 @@ def inspect(picture: Picture) -> Needs:
     filters, content = picture.handle.get_filters(), bytes(picture.handle.get_data())
     area, held = picture.shape[0] * picture.shape[1], 3 * len(content)
     last = filters[-1] if filters else ""
-    if filters[:1] == ["FlateDecode"]:
-        for _ in streams.inflate(iter([content])):  # It ends with a checksum.
-            pass
     if len(filters) > 1 and last in ("DCTDecode", "JPXDecode"):
         content = bytes(picture.handle.get_data(decode_simple=True))
     if last in ("DCTDecode", "JPXDecode") and markers.EOI not in content[-MIB:]:
@@ -51,6 +48,15 @@ def inspect(picture: Picture) -> Needs:
     held += min(area, MOST_CACHED_BYTES) * (bits > 1)
     is_profiled_grey = bits <= 8 and described.colorspace == raw.FPDF_COLORSPACE_ICCBASED
     return Needs(is_profiled_grey or described.colorspace in GREY_SPACES, held)
+
+
+def check_deflated(picture: Picture) -> None:
+    """Such data ends with a checksum, which PDFium does not test."""
+    if picture.handle.get_filters()[:1] == ["FlateDecode"]:
+        content = memoryview(picture.handle.get_data())
+        blocks = (content[start : start + MIB].tobytes() for start in range(0, len(content), MIB))
+        for _ in streams.inflate(blocks):
+            pass
 
 
 def check_blank(file: File, index: int) -> None:

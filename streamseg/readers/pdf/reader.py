@@ -16,7 +16,7 @@ from streamseg.geometry import Box, Grid
 from streamseg.readers.base import Header, Metadata, Patch, Pieces
 from streamseg.readers.files import File
 from streamseg.readers.host import QUIET_PYPDF
-from streamseg.readers.pdf.images import check_blank, inspect
+from streamseg.readers.pdf.images import check_blank, check_deflated, inspect
 from streamseg.readers.pdf.layout import Layout
 from streamseg.readers.stored import BAND_BYTES, Forward, band_shape, blame, check_size
 
@@ -63,6 +63,9 @@ class PdfPage(Forward):
 
     def pieces(self) -> Pieces:
         with blame(self.name), self._page() as page:
+            with _PDFIUM:
+                for picture in Layout(page).pictures:
+                    check_deflated(picture)
             for box in Grid(self.header.shape, self.header.chunks).boxes():
                 draw = self._drawn if self._raster.slant is None else self._straightened
                 yield box, Patch(draw(page, box))
