@@ -24,13 +24,14 @@ class Needs(NamedTuple):
 
 
 def inspect(picture: Picture) -> Needs:
-    filters, content = picture.handle.get_filters(), bytes(picture.handle.get_data())
-    area, held = picture.shape[0] * picture.shape[1], 3 * len(content)
+    filters = picture.handle.get_filters()
+    stored_bytes = raw.FPDFImageObj_GetImageDataRaw(picture.handle, None, 0)
+    area, held = picture.shape[0] * picture.shape[1], 3 * stored_bytes
     last = filters[-1] if filters else ""
-    if len(filters) > 1 and last in ("DCTDecode", "JPXDecode"):
-        content = bytes(picture.handle.get_data(decode_simple=True))
-    if last in ("DCTDecode", "JPXDecode") and markers.EOI not in content[-MIB:]:
-        raise EOFError("an image's data ends early")
+    if last in ("DCTDecode", "JPXDecode"):
+        content = bytes(picture.handle.get_data(decode_simple=len(filters) > 1))
+        if markers.EOI not in content[-MIB:]:
+            raise EOFError("an image's data ends early")
     if last == "JPXDecode":  # Asking PDFium about this would decode it.
         components = int.from_bytes(content[content.index(JPEG_2000_START) + COMPONENTS_AT :][:2])
         return Needs(components == 1, held + JPEG_2000_SAMPLE_BYTES * components * area)
@@ -41,7 +42,7 @@ def inspect(picture: Picture) -> Needs:
     if last == "DCTDecode":
         frame = markers.frame_of(list(markers.read_markers(io.BytesIO(content).read)))
         held += 2 * size * (frame.kind not in markers.SEQUENTIAL)
-    elif not filters and len(content) < area * min(bits, 8) // 8:
+    elif not filters and stored_bytes < area * min(bits, 8) // 8:
         raise EOFError("an image's data ends early")
     held += size * (last == "JBIG2Decode") + size * (size < MOST_CACHED_BYTES)
     # A mask that belongs to the image is decoded whole, and nothing tells whether there is one.
@@ -50,10 +51,14 @@ def inspect(picture: Picture) -> Needs:
     return Needs(is_profiled_grey or described.colorspace in GREY_SPACES, held)
 
 
-def check_deflated(picture: Picture) -> None:
+def deflated_data(pictures: list[Picture]) -> list[memoryview]:
+    handles = (picture.handle for picture in pictures)
+    return [memoryview(h.get_data()) for h in handles if h.get_filters()[:1] == ["FlateDecode"]]
+
+
+def check_deflated(contents: list[memoryview]) -> None:
     """Such data ends with a checksum, which PDFium does not test."""
-    if picture.handle.get_filters()[:1] == ["FlateDecode"]:
-        content = memoryview(picture.handle.get_data())
+    for content in contents:
         blocks = (content[start : start + MIB].tobytes() for start in range(0, len(content), MIB))
         for _ in streams.inflate(blocks):
             pass

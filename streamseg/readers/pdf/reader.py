@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -16,7 +17,7 @@ from streamseg.geometry import Box, Grid
 from streamseg.readers.base import Header, Metadata, Patch, Pieces
 from streamseg.readers.files import File
 from streamseg.readers.host import QUIET_PYPDF
-from streamseg.readers.pdf.images import check_blank, check_deflated, inspect
+from streamseg.readers.pdf.images import check_blank, check_deflated, deflated_data, inspect
 from streamseg.readers.pdf.layout import Layout
 from streamseg.readers.stored import BAND_BYTES, Forward, band_shape, blame, check_size
 
@@ -62,13 +63,15 @@ class PdfPage(Forward):
         )
 
     def pieces(self) -> Pieces:
-        with blame(self.name), self._page() as page:
+        draw = self._drawn if self._raster.slant is None else self._straightened
+        with blame(self.name), self._page() as page, ThreadPoolExecutor(1) as thread:
             with _PDFIUM:
-                for picture in Layout(page).pictures:
-                    check_deflated(picture)
+                check = thread.submit(check_deflated, deflated_data(Layout(page).pictures))
             for box in Grid(self.header.shape, self.header.chunks).boxes():
-                draw = self._drawn if self._raster.slant is None else self._straightened
-                yield box, Patch(draw(page, box))
+                pixels = draw(page, box)
+                if check.done() or box.bottom == self.header.shape[0]:
+                    check.result()
+                yield box, Patch(pixels)
 
     @contextmanager
     def _page(self) -> Iterator[pdfium.PdfPage]:
