@@ -90,5 +90,5 @@ def test_a_rerun_continues_unless_the_area_differs(stage, tmp_path, monkeypatch)
 def test_a_budget_too_small_for_the_seams_is_refused_at_once():
     wide = np.broadcast_to(np.uint8(0), (1024, 2**20))
     model = ss.fit(picture(0, (20, 20), 1), method=ss.AKM())
-    with pytest.raises(ss.BudgetError, match="use --memory"):
+    with pytest.raises(ss.BudgetError, match="use memory="):
         ss.segment(wide, method=model, min_area=5, memory="400MB", progress=pytest.fail)
