@@ -1,0 +1,126 @@
+"""How many colours a page's marks have.
+
+Candidates are the peaks of the hues' density, so a rare ink counts as much as a common one. As in
+AKM they are taken in turn, and kept if they differ from all that are kept.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.documents.inks.colour import STAIN, leeway
+from streamseg.documents.inks.marks import STEADY
+
+HUE_GAP = 0.08  # Hues nearer than this are one colour.
+BANDWIDTH = 0.016  # of the density
+CORE = 2.5  # bandwidths around a peak
+FEWEST_MARKS = 8
+VALLEY, CHANCE = 0.5, 2.0  # A valley is under this share of its peak, by this many deviations.
+PURE = 0.4  # of the way to the nearest ink: the most that hue varies within an ink's marks
+BROWNING = 1.6  # One pen runs from black to brown as it thins, so the gap is wider that way.
+FEWEST_BROWN_MARKS = 60  # Fewer are foxing, or the edge of a stain.
+STRAY = 1.4 * HUE_GAP
+SCATTER = 7  # median deviations of an ink's hue, within which strays are still its own
+
+
+class _Colour(NamedTuple):
+    hue: np.ndarray
+    marks: np.ndarray
+
+    @classmethod
+    def of(cls, marks: np.ndarray) -> _Colour:
+        return cls(np.median(marks["pooled"][:, :2], axis=0), marks)
+
+
+def hues_of(marks: np.ndarray) -> list[np.ndarray]:
+    """The hue of each colour. Marks that stand clear of other colours are the best witnesses."""
+    steady = marks[marks["alike"] >= STEADY]
+    clear = steady[steady["unlike"] <= steady["alike"] // 2]
+    kept: list[_Colour] = []
+    for witnesses in (clear, steady) if len(steady) >= FEWEST_MARKS else (marks,):
+        for peak in _peaks(witnesses):
+            if not kept or _is_new(peak, kept):
+                kept.append(peak)
+    _add_strays(marks[marks["alike"] > 0], kept)
+    return [colour.hue for colour in kept]
+
+
+def _peaks(marks: np.ndarray) -> Iterator[_Colour]:
+    """The highest peak, and those that a valley parts from all higher ones, in order of height."""
+    from scipy import ndimage
+
+    if not len(marks):
+        return
+    hues = marks["pooled"][:, :2]
+    bins = np.rint((hues - hues.min(axis=0)) / BANDWIDTH).astype(np.intp)
+    counts = np.zeros(bins.max(axis=0) + 1)
+    np.add.at(counts, tuple(bins.T), 1)
+    # About how many marks lie within a bandwidth or two.
+    density = ndimage.gaussian_filter(counts, 1, mode="constant") * 2 * np.pi
+    places = np.argwhere((density == ndimage.maximum_filter(density, 3)) & (density > 0))
+    for place in places[np.argsort(-density[*places.T], kind="stable")]:
+        height = density[*place]
+        if height < density.max():
+            valley = min(VALLEY * height, height - CHANCE * height**0.5)
+            if valley <= 0:
+                return
+            hills = ndimage.label(density > valley, np.ones((3, 3)))[0]
+            if density[hills == hills[*place]].max() > height:
+                continue
+        yield _Colour.of(marks[np.linalg.norm(bins - place, axis=1) <= CORE])
+
+
+def _is_new(new: _Colour, kept: list[_Colour]) -> bool:
+    """Crossings and colour fringes have hues of their own too, but they vary within a mark."""
+    gap = min(np.linalg.norm(new.hue - old.hue) for old in kept)
+    is_pure = np.median(new.marks["mixture"]) < PURE * gap
+    return len(new.marks) >= FEWEST_MARKS and is_pure and all(_differ(new, old) for old in kept)
+
+
+def _differ(new: _Colour, old: _Colour) -> bool:
+    across, up = new.hue - old.hue
+    wider = leeway(new.hue, old.hue)
+    if np.linalg.norm(old.hue) < 2 * HUE_GAP and len(new.marks) < FEWEST_BROWN_MARKS:
+        return bool(_distance(new.hue[None], old.hue, STAIN)[0] > HUE_GAP * wider)
+    is_warm = max(new.hue[0], old.hue[0]) < HUE_GAP
+    return bool(np.hypot(across / max(wider, BROWNING * is_warm), up / wider) > HUE_GAP)
+
+
+def _add_strays(marks: np.ndarray, kept: list[_Colour]) -> None:
+    """A thin ink among stronger ones is blended with them nearly everywhere, and makes no peak.
+    It shows as marks that no blend of the others, or of them and a stain, can explain."""
+    strays, fewest = marks, max(FEWEST_MARKS, len(marks) / 1000)
+    while True:
+        for start, end in itertools.combinations([*(colour.hue for colour in kept), STAIN], 2):
+            strays = strays[_distance(strays["pooled"][:, :2], start, end) > STRAY]
+        if len(strays) < fewest:
+            return
+        hues = strays["pooled"][:, :2]
+        near = np.linalg.norm(hues - hues[:: -(-len(hues) // 100), None], axis=2) < HUE_GAP
+        core = near[near.sum(axis=1).argmax()]
+        if core.sum() < fewest:
+            return
+        new, strays = _Colour.of(strays[core]), strays[~core]
+        if _is_new(new, kept) and _beyond_scatter(new.hue, marks["hue"], kept):
+            kept.append(new)
+
+
+def _beyond_scatter(hue: np.ndarray, hues: np.ndarray, kept: list[_Colour]) -> bool:
+    """Whether a hue lies further from the nearest ink than stains throw that ink's marks."""
+    nearest = min((colour.hue for colour in kept), key=lambda old: np.linalg.norm(hue - old))
+    way = hue - nearest
+    along = ((hues - nearest) * way).sum(axis=1) / (way**2).sum()
+    # Strays that outnumber the ink's own marks on their side must not pass for its scatter.
+    scatter = along[(along > 0) & (along < 0.5)]
+    return not scatter.size or bool(np.median(scatter) < 1 / SCATTER)
+
+
+def _distance(hues: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """From each hue to the nearest blend of two others."""
+    way = end - start
+    along = (((hues - start) * way).sum(axis=1) / max((way**2).sum(), 1e-9)).clip(0, 1)
+    return np.hypot(*(hues - start - along[:, None] * way).T)
