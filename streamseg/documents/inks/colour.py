@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 
 from streamseg.documents.flatten import WHITE
 
-__all__ = ["AXES", "STAIN", "WHITE", "darkness_of", "direction_of", "hue_of", "leeway"]
-
 AXES = np.array([[3**-0.5, 0, -(3**-0.5)], [-1 / 3, 2 / 3, -1 / 3]])  # of hue, in R, G and B
 STAIN = np.array([-0.45, -0.13])  # Faded ink, and ink on a stain, lean towards this hue.
+BROWNING = STAIN / np.hypot(*STAIN)
 
 
 def darkness_of(flat: np.ndarray) -> np.ndarray:
@@ -35,6 +34,12 @@ def direction_of(hue: ArrayLike) -> np.ndarray:
     grey = np.sqrt(np.maximum(1 - (chroma**2).sum(-1, keepdims=True), 0) / 3)
     darkness = np.maximum(grey + chroma, 0)
     return darkness / darkness.max(-1, keepdims=True)
+
+
+def tint_of(hue: ArrayLike) -> np.ndarray:
+    """Chroma over darkness in grey. Unlike hues, tints mix along straight lines."""
+    direction = direction_of(hue)
+    return np.einsum("...c,kc->...k", direction, AXES) / direction.mean(-1, keepdims=True)
 
 
 def leeway(hue: ArrayLike, other: ArrayLike) -> float:

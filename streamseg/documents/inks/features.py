@@ -2,7 +2,6 @@
 
 The features are relative to the ink and its rivals, so one network serves any palette. Each is a
 linear function of the pixel's terms; where it concerns a rival, the least favourable rival counts.
-A tint is a pixel's chroma over its darkness in grey. Unlike a hue, it mixes along straight lines.
 """
 
 from __future__ import annotations
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamseg import simd
-from streamseg.documents.inks.colour import AXES, WHITE, direction_of
+from streamseg.documents.inks.colour import AXES, BROWNING, WHITE, tint_of
 from streamseg.documents.inks.ink import Ink
 from streamseg.jit import aligned_zeros, inlined, kernel
 
@@ -23,30 +22,28 @@ ONE, GREY, NEAR_GREY, WIDE_GREY, TINT, TINT_SQUARED = 0, 1, 2, 3, 4, 6
 WIDE_TINT, WIDE_TINT_SQUARED, RGB, TERMS = 7, 9, 10, 13
 PALEST = 0.03  # A tint is not divided by a darkness below this.
 TINT_NOISE = 0.08
-BROWNING = np.array([-0.96, -0.28])  # the way that fading and stains move a tint
 UNSEEN_DEPTHS = np.array([0.55, 0.9])  # of its darkness, for an ink that only a model knows
 NEAR, WIDE = (0, 1, 2, 1, 0), (1, 4, 6, 4, 1)
 
 
 def recipes_of(inks: Sequence[Ink]) -> np.ndarray:
     """Inks × rivals × terms × features: the weight of each term."""
-    directions = direction_of([ink.hue for ink in inks])
-    directions /= directions.mean(axis=1, keepdims=True)
-    tints = (directions[:, None] * AXES).sum(-1)
+    tints = tint_of([ink.hue for ink in inks])
     recipes = [
-        _recipe(ink, directions[number], tints[number], np.delete(tints, number, axis=0))
+        _recipe(ink, tints[number], np.delete(tints, number, axis=0))
         for number, ink in enumerate(inks)
     ]
     return np.array(recipes, np.float32, order="C")
 
 
-def _recipe(ink: Ink, direction: np.ndarray, own: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+def _recipe(ink: Ink, own: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     term = np.eye(TERMS)
     one, grey = term[ONE], term[GREY]
     tint, wide_tint = term[TINT : TINT + 2], term[WIDE_TINT : WIDE_TINT + 2]
     chroma = np.pad(AXES, [(0, 0), (RGB, 0)])
     rows = np.arange(max(len(rivals), 3))  # The three channels take turns as well.
     rivals, channels = rivals[rows % len(rivals)], rows % 3
+    direction = ink.darkness / ink.darkness.mean()
     faint, deep = ink.depths or ink.darkness.mean() * UNSEEN_DEPTHS
     gaps = ((own - rivals) ** 2).sum(axis=1, keepdims=True) + TINT_NOISE**2
     axes = (own - rivals) / gaps  # A step from a rival to this ink is about 1 along its axis.
@@ -80,12 +77,11 @@ def _recipe(ink: Ink, direction: np.ndarray, own: np.ndarray, rivals: np.ndarray
 
 def features_of(flat: np.ndarray, places: np.ndarray, recipes: np.ndarray) -> np.ndarray:
     """Places × inks × features, each between -1 and 1."""
-    padded = np.pad(flat, [(0, 0), (REACH, REACH), (REACH, REACH)], "edge")
-    pixels = np.zeros((*padded.shape[1:], 4), np.float32)  # four lanes, for one vector a pixel
-    for channel in range(3):
-        pixels[..., channel] = padded[channel % len(flat)]
+    pixels = np.empty((*np.add(flat.shape[1:], 2 * REACH), 4), np.uint8)  # one vector a pixel
+    for channel in range(4):
+        pixels[..., channel] = np.pad(flat[min(channel, len(flat) - 1)], REACH, "edge")
     features = aligned_zeros(len(places) * len(recipes) * FEATURES, np.float32)
-    _features(pixels, places, recipes, AXES, np.empty(TERMS, np.float32), features)
+    _features(pixels, places, recipes, AXES, features)
     return features.reshape(len(places), len(recipes), FEATURES)
 
 
@@ -95,12 +91,12 @@ def _features(
     places: np.ndarray,
     recipes: np.ndarray,
     axes: np.ndarray,
-    terms: np.ndarray,
     features: np.ndarray,
 ) -> None:
     inks, rivals = recipes.shape[:2]
+    sums, terms = np.empty(8, np.uint16), np.empty(TERMS, np.float32)
     for node in range(len(places)):
-        _terms(pixels, places[node, 0], places[node, 1], axes, terms)
+        _terms(pixels, places[node, 0], places[node, 1], axes, sums, terms)
         for ink in range(inks):
             least = simd.filled(np.float32(np.inf), FEATURES)
             for rival in range(rivals):
@@ -115,17 +111,20 @@ def _features(
 
 
 @inlined
-def _terms(pixels: np.ndarray, y: int, x: int, axes: np.ndarray, terms: np.ndarray) -> None:
-    near = wide = simd.filled(np.float32(0), 4)
+def _terms(
+    pixels: np.ndarray, y: int, x: int, axes: np.ndarray, sums: np.ndarray, terms: np.ndarray
+) -> None:
+    near = wide = simd.filled(np.uint16(0), 4)
     for row in range(5):
         for column in range(5):
-            pixel = simd.load(pixels, 4 * ((y + row) * pixels.shape[1] + x + column), 4)
-            near += pixel * (NEAR[row] * NEAR[column] / 16)
-            wide += pixel * (WIDE[row] * WIDE[column] / 256)
-    simd.store(terms, 0, near)
-    simd.store(terms, 4, wide)
-    near_grey = 1 - (terms[0] + terms[1] + terms[2]) * (1 / (3 * WHITE))
-    _describe(terms[4], terms[5], terms[6], axes, terms, WIDE_GREY, WIDE_TINT)
+            at = 4 * ((y + row) * pixels.shape[1] + x + column)
+            pixel = simd.cast(simd.load(pixels, at, 4), sums)
+            near += pixel * (NEAR[row] * NEAR[column])
+            wide += pixel * (WIDE[row] * WIDE[column])
+    simd.store(sums, 0, near)
+    simd.store(sums, 4, wide)
+    near_grey = 1 - (sums[0] + sums[1] + sums[2]) * (1 / (16 * 3 * WHITE))
+    _describe(sums[4] / 256, sums[5] / 256, sums[6] / 256, axes, terms, WIDE_GREY, WIDE_TINT)
     here = pixels[y + REACH, x + REACH]
     _describe(here[0], here[1], here[2], axes, terms, GREY, TINT)
     terms[ONE], terms[NEAR_GREY] = 1, near_grey

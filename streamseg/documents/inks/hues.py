@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.documents.inks.colour import STAIN, leeway
-from streamseg.documents.inks.marks import STEADY
+from streamseg.documents.inks.marks import STEADY, blur_of
 
 HUE_GAP = 0.08  # Hues nearer than this are one colour.
 BANDWIDTH = 0.016  # of the density
@@ -24,6 +24,9 @@ PURE = 0.4  # of the way to the nearest ink: the most that hue varies within an 
 BROWNING = 1.6  # One pen runs from black to brown as it thins, so the gap is wider that way.
 FEWEST_BROWN_MARKS = 60  # Fewer are foxing, or the edge of a stain.
 STRAY = 1.4 * HUE_GAP
+RAREST = 1 / 1500  # of the marks
+AMONG = 3
+NARROWEST = 2.0  # σ of the blur: no line can be scanned narrower
 SCATTER = 7  # median deviations of an ink's hue, within which strays are still its own
 
 
@@ -33,7 +36,7 @@ class _Colour(NamedTuple):
 
     @classmethod
     def of(cls, marks: np.ndarray) -> _Colour:
-        return cls(np.median(marks["pooled"][:, :2], axis=0), marks)
+        return cls(np.median(marks["pooled"]["hue"], axis=0), marks)
 
 
 def hues_of(marks: np.ndarray) -> list[np.ndarray]:
@@ -55,7 +58,7 @@ def _peaks(marks: np.ndarray) -> Iterator[_Colour]:
 
     if not len(marks):
         return
-    hues = marks["pooled"][:, :2]
+    hues = marks["pooled"]["hue"]
     bins = np.rint((hues - hues.min(axis=0)) / BANDWIDTH).astype(np.intp)
     counts = np.zeros(bins.max(axis=0) + 1)
     np.add.at(counts, tuple(bins.T), 1)
@@ -93,19 +96,23 @@ def _differ(new: _Colour, old: _Colour) -> bool:
 def _add_strays(marks: np.ndarray, kept: list[_Colour]) -> None:
     """A thin ink among stronger ones is blended with them nearly everywhere, and makes no peak.
     It shows as marks that no blend of the others, or of them and a stain, can explain."""
-    strays, fewest = marks, max(FEWEST_MARKS, len(marks) / 1000)
+    strays, fewest = marks, max(FEWEST_MARKS, RAREST * len(marks))
     while True:
         for start, end in itertools.combinations([*(colour.hue for colour in kept), STAIN], 2):
-            strays = strays[_distance(strays["pooled"][:, :2], start, end) > STRAY]
+            strays = strays[_distance(strays["pooled"]["hue"], start, end) > STRAY]
         if len(strays) < fewest:
             return
-        hues = strays["pooled"][:, :2]
+        hues = strays["pooled"]["hue"]
         near = np.linalg.norm(hues - hues[:: -(-len(hues) // 100), None], axis=2) < HUE_GAP
         core = near[near.sum(axis=1).argmax()]
         if core.sum() < fewest:
             return
         new, strays = _Colour.of(strays[core]), strays[~core]
-        if _is_new(new, kept) and _beyond_scatter(new.hue, marks["hue"], kept):
+        # A stain moves all the marks on it together, whereas a thin ink runs among the others.
+        is_among = np.median(new.marks["unlike"]) > AMONG * np.median(new.marks["alike"])
+        is_fringe = np.median(new.marks["width"]) < NARROWEST * blur_of(marks)
+        is_apart = is_among or _beyond_scatter(new.hue, marks["hue"], kept)
+        if is_apart and not is_fringe and _is_new(new, kept):
             kept.append(new)
 
 

@@ -25,8 +25,9 @@ class Ink(NamedTuple):
         """The ink that made these marks, whose unblurred darknesses in grey are `strengths`."""
         across, up = hue = np.median(marks["hue"], axis=0).tolist()
         faint, deep = np.quantile(marks["depth"], [0.15, 0.8]).tolist()
-        strength = min(np.quantile(strengths, 0.9) / direction_of(hue).mean(), 1.0)
         width = float(np.median(marks["width"]))
+        broad = strengths[marks["width"] >= width]  # Blur has taken least from these.
+        strength = min(np.quantile(broad, 0.85) / direction_of(hue).mean(), 1.0)
         return cls((across, up), float(strength), (faint, deep), width, share)
 
     @property

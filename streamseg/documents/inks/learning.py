@@ -15,7 +15,8 @@ MOST_MARKS = 40_000
 
 
 def learn(marks: np.ndarray) -> list[Ink]:
-    """The inks that made these marks, the most used first."""
+    """The inks that made these marks, the most used first. Strokes no darker than their ground
+    leave no marks, so there may be none."""
     if not len(marks):
         return []
     marks = marks[:: -(-len(marks) // MOST_MARKS)]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamseg.geometry import ceil_div
 from streamseg.jit import kernel
 
 LEVELS = 4
@@ -27,34 +28,34 @@ class Level(NamedTuple):
 def pyramid(strokes: np.ndarray) -> list[Level]:
     """The levels, finest first."""
     levels: list[Level] = []
-    held = np.array(strokes, bool, order="C")
-    numbers, places = _numbered(held)
-    finer = np.empty((0, 4), np.int32)
-    for _ in range(LEVELS):
-        held = np.zeros([(side + 1) // 2 for side in held.shape], bool)
-        held[places[:, 0] >> 1, places[:, 1] >> 1] = True
-        above, cells = _numbered(held)
-        around, coarser, quarters = _linked(places, numbers, above, len(cells))
+    places, finer = _places(strokes), np.empty((0, 4), np.int32)
+    numbers = _numbered(places, strokes.shape)
+    for depth in range(1, LEVELS + 1):
+        held = np.zeros([ceil_div(side, 1 << depth) for side in strokes.shape], bool)
+        held.reshape(-1)[(places[:, 0] >> 1) * held.shape[1] + (places[:, 1] >> 1)] = True
+        cells = _places(held)
+        above = _numbered(cells, held.shape)
+        shapes = (len(places), 9), (len(places), 4), (len(cells), 4)
+        around, coarser, quarters = (np.full(shape, NONE, np.int32) for shape in shapes)
+        _link(places, numbers, above, around, coarser, quarters)
         levels.append(Level(places, around, finer, coarser))
         numbers, places, finer = above, cells, quarters
     return levels
 
 
-def _numbered(held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's number, with a border of `NONE`, and each number's cell."""
-    places = np.stack(np.divmod(np.flatnonzero(held).astype(np.int32), held.shape[1]), axis=1)
-    numbers = np.full([side + 2 for side in held.shape], NONE, np.int32)
-    numbers[places[:, 0] + 1, places[:, 1] + 1] = np.arange(len(places))
-    return numbers, places
+def _places(held: np.ndarray) -> np.ndarray:
+    indices = np.flatnonzero(held).astype(np.int32)
+    rows = indices // held.shape[1]
+    return np.stack([rows, indices - rows * held.shape[1]], axis=1)
 
 
-def _linked(
-    places: np.ndarray, numbers: np.ndarray, above: np.ndarray, cells: int
-) -> tuple[np.ndarray, ...]:
-    shapes = (len(places), 9), (len(places), 4), (cells, 4)
-    tables = tuple(np.full(shape, NONE, np.int32) for shape in shapes)
-    _link(places, numbers, above, *tables)
-    return tables
+def _numbered(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The node in each cell, with a border of `NONE`."""
+    numbers = np.full(np.add(shape, 2), NONE, np.int32)
+    numbers.reshape(-1)[(places[:, 0] + 1) * numbers.shape[1] + places[:, 1] + 1] = np.arange(
+        len(places)
+    )
+    return numbers
 
 
 @kernel

@@ -10,17 +10,18 @@ from streamseg.jit import inlined, kernel
 CELL = 8
 PATCH = 3  # Hue is summed over 3 × 3 patches of this side, since scanners and JPEG smear colour.
 NEARBY = 2  # cells
-ALIKE_HUE, ALIKE_DEPTH = 0.06, 1.3  # Marks that differ less than this may be of one stroke.
+ALIKE_HUE, ALIKE_DEPTH = 0.06, 1.22  # Marks that differ less than this may be of one stroke.
 LONGEST_PROFILE = 10  # pixels to each side of a mark
 OFF_CENTRE = 1.1  # Beside a pixel this much darker, a pixel is on the edge of a stroke.
 FOOT = 0.15  # of a mark's depth: where its profile ends
 FAINTEST = 0.02
 STEADY = 2  # like marks nearby, for a mark to speak for an ink
-EDGE_PER_BLUR = 2.2  # A stroke's edge, in the σ of the scanner's blur.
+EDGE_PER_BLUR = 2.0  # A stroke's edge, in the σ of the scanner's blur.
 # A line's width as scanned, in σ, and the share of its darkness that blur leaves in its middle.
 # Narrower lines all look alike, so they are not corrected further.
 WIDTHS, KEPT = (2.93, 3.17, 3.46, 4.19, 5.06, 6.0), (0.68, 0.79, 0.87, 0.95, 0.99, 1.0)
 ACROSS = ((0, 1), (1, 0), (1, 1), (1, -1))
+POOLED = np.dtype([("hue", np.float32, 2), ("depth", np.float32), ("width", np.float32)])
 MARK = np.dtype(
     [
         ("y", np.int32),
@@ -30,10 +31,10 @@ MARK = np.dtype(
         ("edge", np.float32),  # its depth over the steepest step of its profile
         ("hue", np.float32, 2),
         ("mixture", np.float32),  # the spread of hue within the mark, which a crossing raises
+        ("in_colour", np.bool_),  # whether the scan is
         ("alike", np.uint8),  # how many marks nearby are like it
         ("unlike", np.uint8),  # how many marks nearby are of another hue
-        ("pooled", np.float32, 3),  # hue and log depth, averaged with the marks that are like it
-        ("outdone", np.bool_),  # whether one next to it is of its hue and much deeper
+        ("pooled", POOLED),  # averaged with the marks that are like it
     ]
 )
 
@@ -46,15 +47,21 @@ def measure(flat: np.ndarray, strokes: np.ndarray) -> np.ndarray:
     patches = np.zeros((len(marks), 9, 3), np.float32)
     count = _measure(flat, grey, strokes, marks, patches)
     marks, patches = marks[:count].copy(), patches[:count]
+    marks["in_colour"] = len(flat) > 1
     marks["hue"] = hue_of(np.einsum("npc->nc", patches))
     weights = np.einsum("npc->np", patches).clip(1e-3, None) ** 2
     strays = hue_of(patches) - marks["hue"][:, None]
     marks["mixture"] = np.sqrt(np.einsum("np,npk,npk->n", weights, strays, strays) / weights.sum(1))
-    points = np.column_stack([marks["hue"], np.log(marks["depth"])])
-    marks["pooled"] = points
-    _compare(marks, points)
-    marks["pooled"] /= 1 + marks["alike"][:, None]
+    _pool(marks)
     return marks
+
+
+def _pool(marks: np.ndarray) -> None:
+    """A stroke is a run of like marks. A speck, a crossing or a letter's hairline is none."""
+    own = np.column_stack([marks[field] for field in POOLED.names or ()])
+    totals = own.copy()
+    _compare(marks, own, totals)
+    marks["pooled"] = (totals / (1 + marks["alike"][:, None])).view(POOLED)[:, 0]
 
 
 def blur_of(marks: np.ndarray) -> float:
@@ -64,12 +71,11 @@ def blur_of(marks: np.ndarray) -> float:
 
 def strengths_of(marks: np.ndarray, blur: float) -> np.ndarray:
     """The depths that the marks would have without the blur."""
-    return marks["depth"] / np.interp(marks["width"] / blur, WIDTHS, KEPT)
+    return np.minimum(marks["depth"] / np.interp(marks["width"] / blur, WIDTHS, KEPT), 1)
 
 
 @kernel
-def _compare(marks: np.ndarray, points: np.ndarray) -> None:
-    """A stroke is a run of like marks. A speck, a crossing or a letter's hairline is none."""
+def _compare(marks: np.ndarray, own: np.ndarray, totals: np.ndarray) -> None:
     for i in range(len(marks)):
         mark = marks[i]
         for j in range(i + 1, len(marks)):
@@ -77,23 +83,18 @@ def _compare(marks: np.ndarray, points: np.ndarray) -> None:
             down = other["y"] // CELL - mark["y"] // CELL
             if down > NEARBY:
                 break
-            apart = max(down, abs(other["x"] // CELL - mark["x"] // CELL))
-            if apart > NEARBY:
+            if abs(other["x"] // CELL - mark["x"] // CELL) > NEARBY:
                 continue
             across, up = mark["hue"][0] - other["hue"][0], mark["hue"][1] - other["hue"][1]
             if across * across + up * up > ALIKE_HUE**2:
                 mark["unlike"] += 1
                 other["unlike"] += 1
-                continue
-            pale, deep = (mark, other) if mark["depth"] < other["depth"] else (other, mark)
-            if deep["depth"] < ALIKE_DEPTH * pale["depth"]:
-                pale["alike"] += 1
-                deep["alike"] += 1
-                for k in range(3):
-                    mark["pooled"][k] += points[j, k]
-                    other["pooled"][k] += points[i, k]
-            elif apart == 1:
-                pale["outdone"] = True
+            elif 1 / ALIKE_DEPTH < mark["depth"] / other["depth"] < ALIKE_DEPTH:
+                mark["alike"] += 1
+                other["alike"] += 1
+                for k in range(own.shape[1]):
+                    totals[i, k] += own[j, k]
+                    totals[j, k] += own[i, k]
 
 
 @kernel

@@ -27,7 +27,7 @@ FULL_STRENGTH = 0.8  # A thin or faded stroke is named as it would look at this 
 LEAST_CHROMA, LEAST_WARM_CHROMA = 0.17, 0.3  # Black ink goes brown with age.
 TINT_POWER = 1.5
 BRIGHT = 0.78  # A darker orange or yellow is brown.
-VERMILION, DULL = 23, 0.64  # An orange short of this angle is a rubric's red, unless it is duller.
+VERMILION, DULL = 22, 0.64  # An orange short of this angle is a rubric's red, unless it is duller.
 PALEST_BLACK = 0.35
 PALER = 1.2  # Beside a namesake this much stronger, an ink is the light one.
 

@@ -20,6 +20,7 @@ from streamseg.documents.inks.links import LEVELS, NONE, Level
 from streamseg.jit import aligned_zeros, inlined, kernel
 
 WIDTH = 16
+RUN = 64  # nodes that pass through a layer together, few enough to stay in the fastest cache
 PRESENT, TOPMOST = 0, 1  # the logits, among the last layer's outputs
 # Given a layer's name, its input, its links, and what its output is added to, if anything.
 Layer = Callable[[str, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
@@ -65,49 +66,76 @@ def convolved(
     shape = len(links), state.shape[1], WIDTH
     out = aligned_zeros(math.prod(shape), np.float32).reshape(shape)
     floor = np.float32(0 if rectify else -np.inf)
-    _layer(state, links, weights.reshape(-1), floor, np.empty(WIDTH, np.float32), out)
+    _layer(state, links, weights.reshape(-1), floor, out)
     return out
 
 
 @kernel
 def _layer(
-    state: np.ndarray,
-    links: np.ndarray,
-    weights: np.ndarray,
-    floor: float,
-    most: np.ndarray,
-    out: np.ndarray,
+    state: np.ndarray, links: np.ndarray, weights: np.ndarray, floor: float, out: np.ndarray
 ) -> None:
     """The maximum over the inks is of the node itself, so layers between levels have none."""
-    inks, taps = state.shape[1], links.shape[1]
-    for node in range(len(links)):
-        shared = simd.load(weights, weights.size - WIDTH, WIDTH)
-        if taps % 2:
-            largest = simd.load(state, node * inks * WIDTH, WIDTH)
-            for ink in range(1, inks):
-                largest = simd.maximum(
-                    largest, simd.load(state, (node * inks + ink) * WIDTH, WIDTH)
-                )
-            simd.store(most, 0, largest)
-            shared += _product(most, 0, weights, taps)
-        for ink in range(inks):
-            simd.store(out, (node * inks + ink) * WIDTH, shared)
+    taps, size = links.shape[1], state.shape[1] * WIDTH
+    most, linked = np.empty(RUN * WIDTH, np.float32), np.empty(RUN, np.int64)
+    bias = simd.load(weights, weights.size - WIDTH, WIDTH)
+    for first in range(0, len(links), RUN):
+        nodes = range(first, min(first + RUN, len(links)))
+        for node in nodes:
+            if taps % 2:
+                simd.store(most, (node - first) * WIDTH, _largest(state, node))
+        for node in nodes:
+            shared = bias
+            if taps % 2:
+                shared += _product(_square(weights, taps), most, (node - first) * WIDTH)
+            for at in range(node * size, (node + 1) * size, WIDTH):
+                simd.store(out, at, shared)
         for tap in range(taps):
-            if links[node, tap] != NONE:
-                for ink in range(inks):
-                    at = (node * inks + ink) * WIDTH
-                    part = _product(state, (links[node, tap] * inks + ink) * WIDTH, weights, tap)
-                    simd.store(out, at, simd.load(out, at, WIDTH) + part)
-        for at in range(node * inks * WIDTH, (node + 1) * inks * WIDTH, WIDTH):
+            count, square = 0, _square(weights, tap)
+            for node in nodes:  # Listed first, because a branch on each link cannot be predicted.
+                linked[count] = node
+                count += links[node, tap] != NONE
+            for i in range(count):
+                source, target = links[linked[i], tap] * size, linked[i] * size
+                for at in range(0, size, WIDTH):
+                    part = _product(square, state, source + at)
+                    simd.store(out, target + at, simd.load(out, target + at, WIDTH) + part)
+        for at in range(nodes.start * size, nodes.stop * size, WIDTH):
             simd.store(out, at, simd.maximum(simd.load(out, at, WIDTH), floor))
 
 
 @inlined
-def _product(values: np.ndarray, at: int, weights: np.ndarray, tap: int) -> Any:
-    """`WIDTH` values times one square of the weights."""
-    even = odd = simd.filled(np.float32(0), WIDTH)
-    for k in range(0, WIDTH, 2):
-        row = (tap * WIDTH + k) * WIDTH
-        even += simd.load(weights, row, WIDTH) * values.flat[np.uint64(at + k)]
-        odd += simd.load(weights, row + WIDTH, WIDTH) * values.flat[np.uint64(at + k + 1)]
-    return even + odd
+def _largest(state: np.ndarray, node: int) -> Any:
+    size = state.shape[1] * WIDTH
+    most = simd.load(state, node * size, WIDTH)
+    for at in range(node * size + WIDTH, (node + 1) * size, WIDTH):
+        most = simd.maximum(most, simd.load(state, at, WIDTH))
+    return most
+
+
+@inlined
+def _square(weights: np.ndarray, tap: int) -> Any:
+    """One link's weights, as four fours of rows, which stay in registers."""
+    row = tap * WIDTH
+    a, b = _four_rows(weights, row), _four_rows(weights, row + 4)
+    return a, b, _four_rows(weights, row + 8), _four_rows(weights, row + 12)
+
+
+@inlined
+def _four_rows(weights: np.ndarray, row: int) -> Any:
+    a, b = simd.load(weights, row * WIDTH, WIDTH), simd.load(weights, (row + 1) * WIDTH, WIDTH)
+    c = simd.load(weights, (row + 2) * WIDTH, WIDTH)
+    return a, b, c, simd.load(weights, (row + 3) * WIDTH, WIDTH)
+
+
+@inlined
+def _product(square: Any, values: np.ndarray, at: int) -> Any:
+    low = _weighted(square[0], values, at) + _weighted(square[1], values, at + 4)
+    return low + (_weighted(square[2], values, at + 8) + _weighted(square[3], values, at + 12))
+
+
+@inlined
+def _weighted(rows: Any, values: np.ndarray, at: int) -> Any:
+    low = rows[0] * values.flat[np.uint64(at)] + rows[1] * values.flat[np.uint64(at + 1)]
+    return low + (
+        rows[2] * values.flat[np.uint64(at + 2)] + rows[3] * values.flat[np.uint64(at + 3)]
+    )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,15 +11,16 @@ from streamseg.documents.inks.features import features_of, recipes_of
 from streamseg.documents.inks.ink import Ink
 from streamseg.documents.inks.links import ALIGNMENT, pyramid
 from streamseg.documents.inks.network import PRESENT, TOPMOST, logits_of
+from streamseg.documents.inks.plain import plain_inks
 from streamseg.geometry import Box, round_up
+from streamseg.jit import kernel
 
 HALO = 32
-WORKING_BYTES = 24 << 20
-PIXEL_BYTES, NODE_BYTES, STATE_BYTES = (
-    32,
-    160,
-    400,
-)  # in a block: a pixel, a node, and each ink of it
+WORKING_BYTES = 32 << 20
+PIXEL_BYTES, NODE_BYTES = 16, 120  # while a block is worked on
+STATE_BYTES = 270  # for each ink of each node
+
+_recipes_of = lru_cache(maxsize=4)(recipes_of)  # Every tile of a page needs the same.
 
 
 def separate(
@@ -30,24 +32,46 @@ def separate(
     """
     if len(inks) < 2:
         return strokes.astype(np.uint8), strokes.astype(np.uint16)
-    top, bits = np.zeros(strokes.shape, np.uint8), np.zeros(strokes.shape, np.uint16)
-    recipes, tile = recipes_of(inks), Box.of(strokes.shape)
-    pending = [tile]
+    from scipy import ndimage
+
+    plain = plain_inks(flat, strokes, inks)
+    top = _spread(plain, strokes.shape) * strokes
+    bits = np.left_shift(top > 0, top - 1, dtype=np.uint16)
+    doubtful = strokes & (top == 0)
+    # Strokes beyond the network's reach of any doubt cannot change its answers.
+    cells = np.zeros(plain.shape, bool)
+    cells[
+        *(place // ALIGNMENT for place in np.divmod(np.flatnonzero(doubtful), strokes.shape[1]))
+    ] = True
+    nodes = strokes & _spread(
+        ndimage.maximum_filter(cells, 2 * HALO // ALIGNMENT + 1), strokes.shape
+    )
+    for block in _blocks(doubtful, nodes, len(inks)):
+        outer = block.with_halo(HALO, nodes.shape)
+        levels = pyramid(nodes[outer.slices])
+        features = features_of(flat[:, *outer.slices], levels[0].places, _recipes_of(tuple(inks)))
+        places = levels[0].places + np.int32([outer.top, outer.left])
+        _decide(logits_of(features, levels), places, tuple(block), doubtful, top, bits)
+        del levels, features, places  # before the next block's are made
+    return top, bits
+
+
+def _spread(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cells.repeat(ALIGNMENT, 1)[:, : shape[1]].repeat(ALIGNMENT, 0)[: shape[0]]
+
+
+def _blocks(doubtful: np.ndarray, nodes: np.ndarray, inks: int) -> Iterator[Box]:
+    """Boxes that hold the doubtful pixels, each small enough for the working memory."""
+    pending = [Box.of(nodes.shape)]
     while pending:
         block = pending.pop()
-        if not strokes[block.slices].any():
-            continue
-        outer = block.with_halo(HALO, tile.shape)
-        held = strokes[outer.slices]
-        nodes = np.count_nonzero(held) * (NODE_BYTES + STATE_BYTES * len(inks))
-        if held.size * PIXEL_BYTES + nodes > WORKING_BYTES and max(block.shape) > ALIGNMENT:
-            pending += _halves(block)
-            continue
-        for whole, part in zip(
-            (top, bits), _separated(flat[:, *outer.slices], held, recipes), strict=True
-        ):
-            whole[block.slices] = part[block.within(outer)]
-    return top, bits
+        if doubtful[block.slices].any():
+            held = nodes[block.with_halo(HALO, nodes.shape).slices]
+            needed = np.count_nonzero(held) * (NODE_BYTES + STATE_BYTES * inks)
+            if held.size * PIXEL_BYTES + needed > WORKING_BYTES and max(block.shape) > ALIGNMENT:
+                pending += _halves(block)
+            else:
+                yield block
 
 
 def _halves(block: Box) -> list[Box]:
@@ -59,15 +83,22 @@ def _halves(block: Box) -> list[Box]:
     return [block._replace(right=middle), block._replace(left=middle)]
 
 
-def _separated(
-    flat: np.ndarray, strokes: np.ndarray, recipes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    levels = pyramid(strokes)
-    logits = logits_of(features_of(flat, levels[0].places, recipes), levels)
-    topmost = logits[..., TOPMOST].argmax(axis=1)
-    present = 1 << topmost
-    for ink in range(len(recipes)):
-        present |= (logits[:, ink, PRESENT] > 0) << ink
-    top, bits = np.zeros(strokes.shape, np.uint8), np.zeros(strokes.shape, np.uint16)
-    top[strokes], bits[strokes] = 1 + topmost, present
-    return top, bits
+@kernel
+def _decide(
+    logits: np.ndarray,
+    places: np.ndarray,
+    block: tuple[int, int, int, int],
+    doubtful: np.ndarray,
+    top: np.ndarray,
+    bits: np.ndarray,
+) -> None:
+    first_row, first_column, bottom, right = block
+    for node in range(len(places)):
+        y, x = places[node, 0], places[node, 1]
+        if first_row <= y < bottom and first_column <= x < right and doubtful[y, x]:
+            topmost, present = 0, 0
+            for ink in range(logits.shape[1]):
+                present |= (logits[node, ink, PRESENT] > 0) << ink
+                if logits[node, ink, TOPMOST] > logits[node, topmost, TOPMOST]:
+                    topmost = ink
+            top[y, x], bits[y, x] = 1 + topmost, present | 1 << topmost

@@ -26,7 +26,7 @@ BATCH = 6
 LEARNING_RATE, WARM_UP, DECAY = 4e-3, 300, 0.02
 REPORT = 1000  # steps
 TOP_WEIGHT = 0.5
-CROSSING_WEIGHT = 2.5  # A hole in a line costs more than a pixel too many.
+CROSSING_WEIGHT = 5.0  # A hole in a line costs more than a pixel too many.
 
 
 class Batch(NamedTuple):
@@ -106,8 +106,8 @@ def train(scenes: list[Scene], steps: int, weights: dict[str, np.ndarray]) -> No
 
 @click.command(help=__doc__)
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--scenes", default=8000, show_default=True, type=click.IntRange(1))
-@click.option("--steps", default=30000, show_default=True, type=click.IntRange(40))
+@click.option("--scenes", default=7000, show_default=True, type=click.IntRange(1))
+@click.option("--steps", default=36000, show_default=True, type=click.IntRange(40))
 def main(output: Path, scenes: int, steps: int) -> None:
     weights: dict[str, np.ndarray] = {}
     train([scene_of(seed) for seed in range(scenes)], steps, weights)

@@ -104,15 +104,18 @@ def _traced(paths: list[np.ndarray], width: float, dashes: np.ndarray) -> np.nda
     return _drawn(draw)
 
 
-def curves(random: Generator, zoom: float, paths: list[np.ndarray] | None = None) -> Motif:
+def curves(random: Generator, zoom: float) -> Motif:
     """Roads, streams and boundaries, some dashed or dotted, and some double."""
-    bend = random.choice([0, 0.02, 0.08, 0.2])
-    paths = paths or [_path(random, bend) for _ in range(random.integers(1, 5))]
+    bend = random.choice([0, 0.02, 0.04, 0.08, 0.2])
+    paths = [_path(random, bend) for _ in range(random.integers(1, 5))]
     width = _pen_width(random, zoom)
     if random.random() < 0.12:
         paths = paths + [path + width * random.uniform(1.3, 2) for path in paths]
-    dashes = np.array(DASHES[random.integers(len(DASHES))]) * (width + 1) * random.uniform(0.3, 0.6)
-    return Motif(_traced(paths, width, dashes))
+    return Motif(_traced(paths, width, _dashes(random, width)))
+
+
+def _dashes(random: Generator, width: float) -> np.ndarray:
+    return np.array(DASHES[random.integers(len(DASHES))]) * (width + 1) * random.uniform(0.3, 0.6)
 
 
 def handwriting(random: Generator, zoom: float) -> Motif:
@@ -129,28 +132,55 @@ def _level_lines(field: np.ndarray, width: np.ndarray | float) -> np.ndarray:
 def ruling(random: Generator, zoom: float) -> Motif:
     y, x = np.indices((SIDE, SIDE))
     angle = random.choice([0, random.normal(0, 0.02), random.uniform(0, np.pi)])
-    gap, width = zoom * random.uniform(22, 110), _pen_width(random, zoom)
-    covers = [
-        _level_lines((y * np.cos(turn) + x * np.sin(turn)) / gap + random.random(), width)
-        for turn in (angle, angle + np.pi / 2)[: random.integers(1, 3)]
-    ]
+    gap, width = zoom * random.uniform(25, 160), _pen_width(random, zoom)
+    period, covers = width * random.uniform(2, 3.5) if random.random() < 0.25 else None, []
+    for turn in (angle, angle + np.pi / 2)[: random.integers(1, 3)]:
+        cover = _level_lines((y * np.cos(turn) + x * np.sin(turn)) / gap + random.random(), width)
+        if period:
+            cover *= _level_lines((x * np.cos(turn) - y * np.sin(turn)) / period, period / 2)
+        covers.append(cover)
     return Motif(np.max(covers, axis=0))
+
+
+def _gullies(random: Generator, downhill: np.ndarray) -> list[np.ndarray]:
+    """Streams that rise here and there, and wind down one slope side by side."""
+    along, paths = np.arange(-SIDE, SIDE, 0.5), []
+    for offset in np.cumsum(random.uniform(18, 70, 8)) - 120:
+        winding = ndimage.gaussian_filter1d(random.standard_normal(len(along)), 14)
+        across = offset + np.cumsum(winding * 1.5 + random.normal(0, 0.12))
+        across -= across[len(along) // 2] - offset
+        path = SIDE / 2 + np.outer(along, downhill) + np.outer(across, downhill[::-1] * [-1, 1])
+        paths.append(path[random.integers(len(along) // 2) :])
+    return paths
 
 
 def terrain(random: Generator, zoom: float) -> tuple[Motif, Motif]:
     """Contours, of which every fifth is heavy, and the streams at which they turn."""
-    paths = [_path(random, 0.1) for _ in range(random.integers(1, 5))]
-    dry = _traced(paths, 1.5, np.array([1, 0])) < 0.3
-    valleys = ndimage.gaussian_filter(np.minimum(ndimage.distance_transform_edt(dry), 25), 1.2)
-    tilt = np.tensordot(random.normal(0, 0.6, 2), np.indices(dry.shape), 1)
-    hills = 14 * smooth_noise(random, 60) + random.uniform(0, 3) * smooth_noise(random, 16)
-    field = hills + tilt + random.uniform(0, 1.3) * valleys
-    width = zoom * random.uniform(1.2, 2.3)
-    field /= np.hypot(*np.gradient(field)).mean() * width * random.choice([3, 3.5, 4.5, 6, 9, 14])
+    angle, is_rugged = random.uniform(0, 2 * np.pi), random.random() < 0.6
+    downhill = np.array([np.cos(angle), np.sin(angle)])
+    paths = _gullies(random, downhill) if is_rugged else []
+    paths += [_path(random, 0.1) for _ in range(random.integers(1, 4) - is_rugged)]
+    dry = ndimage.distance_transform_edt(_traced(paths, 1.5, np.array([1, 0])) < 0.3)
+    valleys = ndimage.gaussian_filter(12 * (1 - np.exp(-dry / 12)), 0.7)
+    field = -np.tensordot(downhill[::-1], np.indices(dry.shape), 1)
+    field += random.uniform(0, 3) * smooth_noise(random, 16) + smooth_noise(random, 7) / 2
+    field += (6 if is_rugged else 20) * smooth_noise(random, 60)
+    field += valleys * (random.uniform(1, 5) if is_rugged else random.uniform(0, 1))
+    width = zoom * random.uniform(1.1, 1.6 if is_rugged else 2.4)
+    gaps = [2.2, 2.8, 3.5, 5] if is_rugged else [3, 4.5, 6, 9, 14]
+    field /= np.quantile(np.hypot(*np.gradient(field)), 0.8) * width * random.choice(gaps)
     heavy = np.rint(field) % 5 == 0
     cover = _level_lines(field, width * (1 + heavy * random.uniform(0, 0.5)))
     contours = Motif(cover, np.where(heavy, 1, random.uniform(0.4, 1)))
-    return contours, curves(random, zoom, paths)
+    width *= random.uniform(1, 1.5)
+    dashes = (
+        _dashes(random, width)
+        if random.random() < 0.5
+        else np.array(DASHES[4]) * width * random.uniform(0.55, 1)
+    )
+    wet = [path for path in paths if random.random() < 0.85]
+    uneven = np.exp(random.uniform(0, 0.3) * smooth_noise(random, 5))
+    return contours, Motif(_traced(wet, width, dashes), uneven)
 
 
 def solid(random: Generator, zoom: float) -> Motif:

@@ -36,7 +36,7 @@ CHOICES = {
     motifs.stamp: 0.15,
     motifs.solid: 0.03,
 }
-MAPS = 0.4  # of the scenes
+MAPS = 0.45  # of the scenes
 
 
 class Scene(NamedTuple):
@@ -50,19 +50,26 @@ class Scene(NamedTuple):
 def scene_of(seed: int) -> Scene:
     random = np.random.default_rng(seed)
     zoom = random.choice([1, 1, 1, 1, 1.4, 2.2])
-    colours, drawn = (_map if random.random() < MAPS else _page)(random, zoom)
+    is_map = random.random() < MAPS
+    zoom = 1 if is_map and zoom > 2 else zoom
+    colours, drawn = (_map if is_map else _page)(random, zoom)
     order = random.permutation(len(colours))
     colours, drawn = colours[order], [drawn[number] for number in order]
     covers = np.array([motif.cover for motif in drawn], np.float32)
     light, shown = _printed(random, colours, drawn)
-    blur = zoom**0.7 * random.choice([random.uniform(0.35, 1.3), 1])
-    flat = _scanned(random, light, blur)
+    blur = zoom**0.7 * random.choice([random.uniform(0.3, 1.3), random.uniform(0.5, 0.8), 1])
+    if is_map and random.random() < 0.5:  # Engraved lines are finer than a pixel.
+        blur = min(blur, random.uniform(0.4, 0.7))
+    flat = _scanned(random, light, blur, smeared=random.random() < (0.6 if is_map else 0.25))
     inked, soft = covers >= 0.5, ndimage.gaussian_filter(covers, (0, 1, 1))
     top = np.where(inked.any(0), (shown * inked).argmax(0), (soft + covers).argmax(0))
     strokes = inked.any(0)
     if random.random() < 0.6:
         bound = random.uniform(0.2, 0.5) + 0.04 * smooth_noise(random, 3)
         strokes = (soft.max(0) > bound) | (strokes & (smooth_noise(random, 5) > -1.6))
+    if random.random() < 0.3 and strokes.any():  # The faintest parts are missed.
+        grey = flat.mean(0) + 4 * smooth_noise(random, 4)
+        strokes = strokes & (grey < np.quantile(grey[strokes], random.uniform(0.7, 1)))
     inked |= top == np.arange(len(colours))[:, None, None]
     bits = np.tensordot(1 << np.arange(len(colours)), inked, 1).astype(np.uint8)
     marks = measure(flat, strokes)
@@ -99,6 +106,12 @@ def _joined(random: Generator, first: Motif, second: Motif, faintest: float) -> 
     return Motif(cover, laid / np.maximum(cover, 1e-3))
 
 
+def _confined(random: Generator, motif: Motif, rarity: float) -> Motif:
+    """On most of a page, most inks are absent."""
+    region = (smooth_noise(random, 120) - random.uniform(0, rarity)) * 60
+    return motif._replace(cover=motif.cover * region.clip(0, 1))
+
+
 def _page(random: Generator, zoom: float) -> tuple[np.ndarray, list[Motif]]:
     count = random.choice([2, 2, 2, 3, 3, 4, 5])
     others = random.permutation(list(DARKNESSES)[1:]).tolist()
@@ -109,25 +122,36 @@ def _page(random: Generator, zoom: float) -> tuple[np.ndarray, list[Motif]]:
         motif = _any_motif(random, zoom)
         if random.random() < 0.2:
             motif = _joined(random, motif, _any_motif(random, zoom), 0.7)
-        if random.random() < 0.12 * count:  # On most of a page, most inks are absent.
-            region = (smooth_noise(random, 120) - random.uniform(0, 0.8)) * 60
-            motif = motif._replace(cover=motif.cover * region.clip(0, 1))
-        drawn.append(motif)
+        drawn.append(_confined(random, motif, 0.8) if random.random() < 0.12 * count else motif)
+    if random.random() < 0.15:
+        drawn[-1] = _confined(random, drawn[-1], 6)
     return _colours(random, names), drawn
 
 
 def _map(random: Generator, zoom: float) -> tuple[np.ndarray, list[Motif]]:
     contours, streams = motifs.terrain(random, min(zoom, 1.4))
-    culture = (motifs.curves, motifs.curves, motifs.ruling, motifs.text)[random.integers(4)]
-    lines = (motifs.curves, motifs.ruling)[random.integers(2)]
-    drawn = [contours, streams, _joined(random, culture(random, zoom), lines(random, 1), 0.3)]
-    names = ["brown", str(random.choice(["blue", "light blue", "light blue"])), "black"]
+    culture = (motifs.curves, motifs.ruling, motifs.text)[random.integers(3)](random, zoom)
+    if random.random() < 0.7:
+        culture = _confined(random, culture, 2.5)
+    culture = _joined(random, culture, motifs.ruling(random, 1), 0.25)
+    if random.random() < 0.25:  # Heights are written in the colour of the contours.
+        contours = _joined(random, contours, _confined(random, motifs.text(random, 0.7), 1.5), 0.9)
+    drawn = [contours, streams, _confined(random, culture, 1) if random.random() < 0.3 else culture]
+    names = [
+        "brown",
+        str(random.choice(["blue", "light blue", "light blue", "light blue"])),
+        "black",
+    ]
     if random.random() < 0.25:
         names.append(str(random.choice(["red", "green", "violet"])))
         drawn.append(motifs.curves(random, zoom))
     thinning = random.uniform(0.5, 1, len(drawn)) if random.random() < 0.5 else np.ones(len(drawn))
     drawn = [Motif(m.cover, m.pressure * thin) for m, thin in zip(drawn, thinning, strict=True)]
-    return _colours(random, names), drawn
+    colours = _colours(random, names)
+    if random.random() < 0.5:  # On an old sheet the blue has faded, and all inks lean to brown.
+        colours[1] += random.uniform(0, 0.5) * (colours[1].mean() - colours[1])
+        colours *= STAIN ** random.uniform(0, 0.25)
+    return colours.clip(0, 0.97), drawn
 
 
 def _printed(
@@ -142,17 +166,24 @@ def _printed(
         own = colour[:, None, None]
         # A thinner film has a purer hue, and a narrower line the same one.
         darkness = 1 - (1 - own) ** amount if random.random() < 0.3 else own * amount
-        if worn:
+        if worn and colour.min() > 0.6 and random.random() < 0.3:
+            # Iron-gall ink is black where it pools, and brown where it runs thin.
+            film = amount * np.exp(0.45 * smooth_noise(random, random.uniform(10, 40)))
+            darkness = 1 - (1 - own) ** (film * STAIN[:, None, None] ** random.uniform(0.4, 1))
+        elif worn:
             browning = random.uniform(0, 0.35) * (1 - amount) + 0.04 * smooth_noise(random, 60)
             darkness = darkness * (1 + (STAIN[:, None, None] - 1) * browning)
         darkness = darkness.clip(0, 0.98)
         light += motif.cover * ((light + hiding * (1 - light)) * (1 - darkness) - light)
         shown *= 1 - hiding * (motif.cover >= 0.5)
         shown[number] = darkness.mean(0)
+    if not hiding and random.random() < 0.4:  # Fine lines gain where one is printed on another.
+        overlap = np.sort([motif.cover for motif in drawn], axis=0)[-2]
+        light = light.clip(0, 1) ** (1 + random.uniform(0, 0.7) * overlap)
     return light, shown
 
 
-def _scanned(random: Generator, light: np.ndarray, blur: float) -> np.ndarray:
+def _scanned(random: Generator, light: np.ndarray, blur: float, smeared: bool) -> np.ndarray:
     def blurred(planes: np.ndarray, sigma: float) -> np.ndarray:
         return ndimage.gaussian_filter(planes, (0, sigma, sigma))
 
@@ -160,17 +191,20 @@ def _scanned(random: Generator, light: np.ndarray, blur: float) -> np.ndarray:
     light = blurred(light.clip(0, 1) ** gamma, blur) ** (1 / gamma)
     if random.random() < 0.2:
         light += random.uniform(0.3, 1) * (light - blurred(light, 1.3))
-    if random.random() < 0.25:  # Sensors see red and blue a little apart.
-        shift = np.tensordot(random.normal(0, 0.15, 2), np.gradient(light, axis=(1, 2)), 1)
+    if random.random() < 0.3:  # Sensors see red and blue a little apart.
+        shift = np.tensordot(random.normal(0, 0.28, 2), np.gradient(light, axis=(1, 2)), 1)
         light += shift * np.array([1, 0, -1])[:, None, None]
-    if random.random() < 0.3:
+    if smeared:
         grey = light.mean(0)
-        light = grey + blurred(light - grey, random.uniform(0.5, 1.4))
+        light = grey + blurred(light - grey, random.uniform(0.5, 1.9))
     ground = (random.uniform(0.72, 0.97) * STAIN ** -random.uniform(0, 0.25))[:, None, None]
     stain = random.uniform(0, 0.04) * smooth_noise(random, random.uniform(8, 60))
     noise = random.standard_normal(light.shape) * random.uniform(0.5, 5)
+    if random.random() < 0.25:  # Cameras leave blotches of colour.
+        blotches = np.array([smooth_noise(random, 3 + 3 * random.random()) for _ in range(3)])
+        noise += random.uniform(1, 6) * (blotches - blotches.mean(0))
     pixels = 255 * ground * light * (1 - STAIN[:, None, None] * stain) + noise
-    if random.random() < 0.55:
+    if random.random() < 0.6:
         encoded = imagecodecs.jpeg8_encode(
             np.ascontiguousarray(np.moveaxis(pixels, 0, 2).clip(0, 255).round(), np.uint8),
             level=int(random.uniform(65, 96)),
@@ -187,6 +221,10 @@ def _as_seen(random: Generator, colour: np.ndarray, marks: np.ndarray) -> Ink:
     hue = hue_of(colour)
     if len(marks) < 5 or random.random() < 0.04:
         return Ink(tuple(hue), float(colour.max()))
+    blending = np.linalg.norm(marks["hue"] - hue, axis=1)
+    marks = marks[blending <= np.quantile(blending, random.uniform(0.3, 1))]
     ink = Ink.of(marks, marks["depth"])
-    hue += random.uniform(0.2, 1) * (ink.hue - hue)
+    if random.random() < 0.4:
+        ink = ink._replace(depths=tuple(ink.depths * random.uniform([0.65, 1], [1, 1.3])))
+    hue += random.uniform(0.5, 1) * (ink.hue - hue)
     return ink._replace(hue=tuple(hue_of(direction_of(hue))))

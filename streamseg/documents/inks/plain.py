@@ -1,0 +1,63 @@
+"""Where one ink is plainly alone, so that the network need not run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamseg.documents.inks.colour import AXES, WHITE, tint_of
+from streamseg.documents.inks.ink import Ink
+from streamseg.documents.inks.links import ALIGNMENT
+from streamseg.geometry import ceil_div
+from streamseg.jit import kernel
+
+PATCH = ALIGNMENT // 2
+MARGIN = 2  # cells around a sign of another ink, under which that ink may run on unseen
+TRACE = 0.6  # of the way to another ink's tint: a patch that has gone further may hold some of it
+LEAST_TRACE = 0.7  # and holds at least this much, in black pixels
+LEAST_GAP = 0.4  # JPEG can blur away a smaller gap in tint, so that only shape tells inks apart.
+
+
+def plain_inks(flat: np.ndarray, strokes: np.ndarray, inks: Sequence[Ink]) -> np.ndarray:
+    """For each aligned cell, 1 + the number of the only ink around it, or 0 where in doubt."""
+    from scipy import ndimage
+
+    rows, columns = (ceil_div(side, ALIGNMENT) for side in strokes.shape)
+    sums = np.zeros((2 * rows, 2 * columns, 3), np.int32)
+    _add_darkness(np.array(flat, order="C"), np.array(strokes, bool, order="C"), sums)
+    doubted = np.zeros((len(inks), rows, columns), bool)
+    _doubt(sums, tint_of([ink.hue for ink in inks]), AXES, doubted)
+    possible = ~ndimage.maximum_filter(doubted, 2 * MARGIN + 1, axes=(1, 2))
+    return np.where(possible.sum(axis=0) == 1, 1 + possible.argmax(axis=0), 0).astype(np.uint8)
+
+
+@kernel
+def _add_darkness(flat: np.ndarray, strokes: np.ndarray, sums: np.ndarray) -> None:
+    for y in range(strokes.shape[0]):
+        for x in range(strokes.shape[1]):
+            if strokes[y, x]:
+                for channel in range(3):
+                    level = np.int32(flat[min(channel, len(flat) - 1), y, x])
+                    sums[y // PATCH, x // PATCH, channel] += WHITE - level
+
+
+@kernel
+def _doubt(sums: np.ndarray, tints: np.ndarray, axes: np.ndarray, doubted: np.ndarray) -> None:
+    """Mark each ink in the cells that have a patch which it cannot have made alone."""
+    for y in range(sums.shape[0]):
+        for x in range(sums.shape[1]):
+            red, green, blue = sums[y, x, 0], sums[y, x, 1], sums[y, x, 2]
+            grey = (red + green + blue) / 3
+            if grey <= 0:
+                continue
+            across = axes[0, 0] * red + axes[0, 1] * green + axes[0, 2] * blue
+            up = axes[1, 0] * red + axes[1, 1] * green + axes[1, 2] * blue
+            trace = max(TRACE * grey, LEAST_TRACE * WHITE)
+            for ink in range(len(tints)):
+                for rival in range(len(tints)):
+                    a, b = tints[rival, 0] - tints[ink, 0], tints[rival, 1] - tints[ink, 1]
+                    gone = a * (across - grey * tints[ink, 0]) + b * (up - grey * tints[ink, 1])
+                    gap = a * a + b * b
+                    if rival != ink and (gap < LEAST_GAP**2 or gone > trace * gap):
+                        doubted[ink, y // 2, x // 2] = True
