@@ -107,7 +107,7 @@ def test_any_pixels_give_inks_that_cover_the_strokes(seed):
     flat, strokes = flat.astype(np.uint8), random.random(shape) < random.uniform(0, 1.3)
     marks = inks.measure(flat, strokes)
     found = inks.learn(marks)
-    assert sum(ink.share for ink in found) == pytest.approx(len(marks) > 0)
+    assert sum(ink.share for ink in found) == pytest.approx(min(len(marks), 1))
     found += [ink_of(COLOURS["red"]), inks.BLACK]
     assert len(set(inks.names_of(found, WHITE_PAPER))) == len(found)
     top, _ = inks.separate(flat, strokes, found)

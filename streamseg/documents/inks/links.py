@@ -51,8 +51,8 @@ def _places(held: np.ndarray) -> np.ndarray:
 
 def _numbered(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The node in each cell, with a border of `NONE`."""
-    numbers = np.full(np.add(shape, 2), NONE, np.int32)
-    numbers.reshape(-1)[(places[:, 0] + 1) * numbers.shape[1] + places[:, 1] + 1] = np.arange(
+    numbers = np.full((shape[0] + 2, shape[1] + 2), NONE, np.int32)
+    numbers.reshape(-1)[(places[:, 0] + 1) * (shape[1] + 2) + places[:, 1] + 1] = np.arange(
         len(places)
     )
     return numbers

@@ -82,7 +82,7 @@ def _layer(
         nodes = range(first, min(first + RUN, len(links)))
         for node in nodes:
             if taps % 2:
-                simd.store(most, (node - first) * WIDTH, _largest(state, node))
+                simd.store(most, (node - first) * WIDTH, largest(state, node))
         for node in nodes:
             shared = bias
             if taps % 2:
@@ -104,7 +104,8 @@ def _layer(
 
 
 @inlined
-def _largest(state: np.ndarray, node: int) -> Any:
+def largest(state: np.ndarray, node: int) -> Any:
+    """The maximum over the inks."""
     size = state.shape[1] * WIDTH
     most = simd.load(state, node * size, WIDTH)
     for at in range(node * size + WIDTH, (node + 1) * size, WIDTH):

@@ -50,7 +50,7 @@ def separate(
         outer = block.with_halo(HALO, nodes.shape)
         levels = pyramid(nodes[outer.slices])
         features = features_of(flat[:, *outer.slices], levels[0].places, _recipes_of(tuple(inks)))
-        places = levels[0].places + np.int32([outer.top, outer.left])
+        places = levels[0].places + np.array([outer.top, outer.left], np.int32)
         _decide(logits_of(features, levels), places, tuple(block), doubtful, top, bits)
         del levels, features, places  # before the next block's are made
     return top, bits

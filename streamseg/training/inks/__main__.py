@@ -47,7 +47,7 @@ def batch_of(random: Generator, scenes: list[Scene]) -> Batch:
     masks, features, bits, tops = [], [], [], []
     for number in random.integers(len(scenes), size=BATCH):
         scene = scenes[number]
-        (y, x), turns = random.integers(SIDE - CROP, size=2), random.integers(4)
+        (y, x), turns = random.integers(SIDE - CROP, size=2), int(random.integers(4))
         flat, strokes, all_bits, top = (
             np.rot90(plane[..., y : y + CROP, x : x + CROP], turns, (-2, -1))
             for plane in (scene.flat, scene.strokes, scene.bits, scene.top)

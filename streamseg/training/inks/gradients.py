@@ -10,7 +10,7 @@ import numpy as np
 
 from streamseg import simd
 from streamseg.documents.inks.links import NONE, Level
-from streamseg.documents.inks.network import WIDTH, convolved, forward
+from streamseg.documents.inks.network import WIDTH, convolved, forward, largest
 from streamseg.jit import aligned_zeros, inlined, kernel
 
 
@@ -127,12 +127,9 @@ def _pooled_gradient(
     """The gradient of a maximum goes to the ink that holds it."""
     inks = state.shape[1]
     for node in range(len(state)):
-        places = range(node * inks * WIDTH, (node + 1) * inks * WIDTH, WIDTH)
-        largest = simd.filled(np.float32(-np.inf), WIDTH)
-        for at in places:
-            largest = simd.maximum(largest, simd.load(state, at, WIDTH))
-        simd.store(most, node * WIDTH, largest)
-        for at in places:
+        top = largest(state, node)
+        simd.store(most, node * WIDTH, top)
+        for at in range(node * inks * WIDTH, (node + 1) * inks * WIDTH, WIDTH):
             old = simd.load(below, at, WIDTH)
             new = old + simd.load(pull, node * WIDTH, WIDTH)
-            simd.store(below, at, simd.where(simd.load(state, at, WIDTH) == largest, new, old))
+            simd.store(below, at, simd.where(simd.load(state, at, WIDTH) == top, new, old))

@@ -162,7 +162,7 @@ def terrain(random: Generator, zoom: float) -> tuple[Motif, Motif]:
     paths += [_path(random, 0.1) for _ in range(random.integers(1, 4) - is_rugged)]
     dry = ndimage.distance_transform_edt(_traced(paths, 1.5, np.array([1, 0])) < 0.3)
     valleys = ndimage.gaussian_filter(12 * (1 - np.exp(-dry / 12)), 0.7)
-    field = -np.tensordot(downhill[::-1], np.indices(dry.shape), 1)
+    field = -np.tensordot(downhill[::-1], np.indices(dry.shape, float), 1)
     field += random.uniform(0, 3) * smooth_noise(random, 16) + smooth_noise(random, 7) / 2
     field += (6 if is_rugged else 20) * smooth_noise(random, 60)
     field += valleys * (random.uniform(1, 5) if is_rugged else random.uniform(0, 1))

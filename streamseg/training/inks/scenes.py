@@ -63,7 +63,7 @@ def scene_of(seed: int) -> Scene:
     flat = _scanned(random, light, blur, smeared=random.random() < (0.6 if is_map else 0.25))
     inked, soft = covers >= 0.5, ndimage.gaussian_filter(covers, (0, 1, 1))
     top = np.where(inked.any(0), (shown * inked).argmax(0), (soft + covers).argmax(0))
-    strokes = inked.any(0)
+    strokes = inked.max(0)
     if random.random() < 0.6:
         bound = random.uniform(0.2, 0.5) + 0.04 * smooth_noise(random, 3)
         strokes = (soft.max(0) > bound) | (strokes & (smooth_noise(random, 5) > -1.6))
@@ -115,7 +115,14 @@ def _confined(random: Generator, motif: Motif, rarity: float) -> Motif:
 def _page(random: Generator, zoom: float) -> tuple[np.ndarray, list[Motif]]:
     count = random.choice([2, 2, 2, 3, 3, 4, 5])
     others = random.permutation(list(DARKNESSES)[1:]).tolist()
-    pairs = (["black"], ["black"], ["black"], ["black", "pencil"], ["blue", "light blue"], [])
+    pairs: tuple[list[str], ...] = (
+        ["black"],
+        ["black"],
+        ["black"],
+        ["black", "pencil"],
+        ["blue", "light blue"],
+        [],
+    )
     names = list(dict.fromkeys(pairs[random.integers(len(pairs))] + others))[:count]
     drawn = []
     for _ in names:
@@ -224,7 +231,7 @@ def _as_seen(random: Generator, colour: np.ndarray, marks: np.ndarray) -> Ink:
     blending = np.linalg.norm(marks["hue"] - hue, axis=1)
     marks = marks[blending <= np.quantile(blending, random.uniform(0.3, 1))]
     ink = Ink.of(marks, marks["depth"])
-    if random.random() < 0.4:
+    if random.random() < 0.4 and ink.depths:
         ink = ink._replace(depths=tuple(ink.depths * random.uniform([0.65, 1], [1, 1.3])))
     hue += random.uniform(0.5, 1) * (ink.hue - hue)
     return ink._replace(hue=tuple(hue_of(direction_of(hue))))
