@@ -1,0 +1,113 @@
+"""The training loop. Both networks learn from one stream of pages, which are costly to make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from streamseg.training.chance import Chance
+from streamseg.training.examples import LayoutExamples, StrokeExamples
+from streamseg.training.marks import Drawer
+from streamseg.training.material import Material
+from streamseg.training.networks import LayoutNetwork, StrokeNetwork
+from streamseg.training.synthesis import real_page, synthetic_page
+
+LEARNING_RATE = 0.004
+LAST_RATE = 0.02  # of the first; it falls in a straight line
+FIRST_PAGES = 100
+STROKE_STEPS, LAYOUT_STEPS = 7, 2  # in a round, which makes one synthetic page and one real one
+SAVE_EVERY = 100  # rounds
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+def stroke_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """Cross-entropy and Dice. A crop with little ink counts for more, so that faint ink does."""
+    judged, ink = (truth >= 0).float(), truth.clamp(0)
+    inked = ink.mean((1, 2, 3), keepdim=True)
+    weights = judged * (0.15 / (inked + 0.08)).clamp(max=1.5)
+    entropy = functional.binary_cross_entropy_with_logits(logits, ink, weights)
+    found, ink = logits.sigmoid() * weights, ink * weights
+    return (
+        3 * entropy + (found + ink - 2 * found * truth.clamp(0)).sum() / (found + ink + 1e-3).sum()
+    )
+
+
+def layout_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    return 5 * functional.binary_cross_entropy_with_logits(logits, truth)
+
+
+class Learner:
+    def __init__(self, network: nn.Module, loss: Loss, checkpoint: Path) -> None:
+        self.network, self._loss, self._checkpoint = network.train(), loss, checkpoint
+        matrices = [p for p in network.parameters() if p.ndim == 2]
+        others = [p for p in network.parameters() if p.ndim != 2]
+        self._optimisers = [
+            torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        ]
+        self.recent_loss = 0.0
+        if checkpoint.exists():
+            network.load_state_dict(torch.load(checkpoint))
+
+    def step(self, inputs: Tensor, truth: Tensor, rate: float) -> None:
+        with torch.autocast("cpu", torch.bfloat16):
+            logits = self.network(inputs)
+        loss = self._loss(logits.float(), truth)
+        loss.backward()
+        nn.utils.clip_grad_norm_(self.network.parameters(), 2, foreach=True)
+        for optimiser in self._optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+            optimiser.zero_grad()
+        self.recent_loss += 0.005 * (loss.item() - self.recent_loss)
+
+    def save(self) -> None:
+        partial = self._checkpoint.with_suffix(".partial")
+        torch.save(self.network.state_dict(), partial)
+        partial.replace(self._checkpoint)
+
+
+def train(
+    material: Material,
+    folder: Path,
+    rounds: int,
+    rates: tuple[float, float] = (1, LAST_RATE),
+    seed: int = 0,
+    report: Callable[[str], None] = print,
+) -> tuple[nn.Module, nn.Module]:
+    """The stroke and layout networks, which go on from any checkpoints in `folder`."""
+    torch.manual_seed(seed)
+    torch.set_flush_denormal(True)
+    chance = Chance(seed)
+    drawer, crops, thumbnails = (
+        Drawer(material, chance),
+        StrokeExamples(chance),
+        LayoutExamples(chance),
+    )
+    strokes = Learner(StrokeNetwork(), stroke_loss, folder / "strokes.pt")
+    layout = Learner(LayoutNetwork(), layout_loss, folder / "layout.pt")
+    for done in range(-min(FIRST_PAGES, rounds), rounds):
+        synthetic, real = synthetic_page(drawer), real_page(drawer)
+        crops.add(synthetic)
+        crops.add(real)
+        thumbnails.add(synthetic)
+        if chance(0.15):
+            thumbnails.add(real)
+        if done < 0:
+            continue
+        rate = LEARNING_RATE * (rates[0] + (rates[1] - rates[0]) * done / rounds)
+        rate *= min((done + 1) / 10, 1)
+        for _ in range(STROKE_STEPS):
+            strokes.step(*crops.batch(), rate)
+        for _ in range(LAYOUT_STEPS):
+            layout.step(*thumbnails.batch(), rate)
+        if (done + 1) % SAVE_EVERY == 0 or done + 1 == rounds:
+            strokes.save()
+            layout.save()
+            losses = f"strokes {strokes.recent_loss:.3f}, layout {layout.recent_loss:.3f}"
+            report(f"round {done + 1} of {rounds}; loss: {losses}")
+    return strokes.network, layout.network

@@ -1,0 +1,94 @@
+"""The two U-Nets. Both work at a quarter of their image's size and below, which is their speed."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from streamseg.documents.features import FEATURES, PIXELS
+
+PARTS = 5
+
+
+class Convolution(nn.Module):
+    """With normalisation and ReLU. Its weights are a matrix, as the Muon optimiser wants."""
+
+    def __init__(self, inputs: int, outputs: int, side: int = 3, stride: int = 1) -> None:
+        super().__init__()
+        self.side, self.stride = side, stride
+        self.matrix = nn.Parameter(torch.randn(outputs, side * side * inputs) / side / inputs**0.5)
+        self.norm = nn.BatchNorm2d(outputs, momentum=0.03)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weights = self.matrix.view(len(self.matrix), self.side, self.side, -1).permute(0, 3, 1, 2)
+        x = functional.conv2d(x, weights, None, self.stride, int(self.side == 3))
+        return functional.relu(self.norm(x), inplace=True)
+
+
+class UNet(nn.Module):
+    def __init__(self, widths: tuple[int, ...], sees_whole: bool) -> None:
+        """One that `sees_whole` takes any size, and adds the image's mean at its deepest level."""
+        super().__init__()
+        steps, deepest = list(pairwise(widths)), widths[-1]
+        self.down = nn.ModuleList(
+            nn.Sequential(Convolution(fine, coarse, stride=2), Convolution(coarse, coarse))
+            for fine, coarse in steps
+        )
+        self.whole = nn.Conv2d(deepest, deepest, 1) if sees_whole else None
+        self.bottom = Convolution(deepest, deepest)
+        self.narrow = nn.ModuleList(Convolution(coarse, fine, 1) for fine, coarse in steps)
+        self.up = nn.ModuleList(Convolution(fine, fine) for fine, _ in steps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = []
+        for down in self.down:
+            skips.append(x)
+            x = down(x)
+        whole = self.whole(x.mean((2, 3), keepdim=True)) if self.whole else None
+        x = x + self.bottom(x if whole is None else x + whole)
+        for skip, narrow, up in reversed(list(zip(skips, self.narrow, self.up, strict=True))):
+            x = functional.interpolate(narrow(x), scale_factor=2)
+            x = up(skip + (x[..., : skip.shape[2], : skip.shape[3]] if self.whole else x))
+        return x
+
+
+class StrokeNetwork(nn.Module):
+    """From each block's features to the logits of its 16 pixels."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = Convolution(FEATURES, 32)
+        self.body = UNet((32, 48, 64), sees_whole=False)
+        self.detail = Convolution(FEATURES, 32, 1)
+        self.mix = Convolution(32, 64, 1)
+        self.bias, self.gain = nn.Conv2d(64, PIXELS, 1), nn.Conv2d(64, PIXELS, 1)
+        nn.init.constant_(self.gain.bias, 4)  # type: ignore[arg-type]
+        nn.init.constant_(self.bias.bias, -3)  # type: ignore[arg-type]
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = self.mix(self.body(self.stem(features)) + self.detail(features))
+        # Each pixel's own darkness bypasses the blocks, so outlines keep the full resolution.
+        return self.bias(x) + self.gain(x) * features[:, :PIXELS]
+
+
+class LayoutNetwork(nn.Module):
+    """From a thumbnail's RGB, 0 to 1, to the logits of each part of a page at half its size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = Convolution(4, 32, 4, stride=4)
+        self.body = UNet((32, 32, 48, 64, 64), sees_whole=True)
+        self.head = nn.Conv2d(32, 4 * PARTS, 1)
+        nn.init.constant_(self.head.bias, -2)  # type: ignore[arg-type]
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        red, green, blue = rgb.split(1, 1)
+        grey = (red + blue) / 4 + green / 2
+        # Faint marks and tints would be lost beside the brightness itself.
+        detail = 6 * (grey - functional.avg_pool2d(grey, 5, 1, 2, count_include_pad=False))
+        planes = [3 * grey - 1.5, detail, 3 * (red - blue), 4 * (green - grey)]
+        x = torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+        return functional.pixel_shuffle(self.head(self.body(self.stem(x))), 2)

@@ -1,0 +1,89 @@
+"""Paper, and what age does to it: stains, foxing, creases and the other side's ink."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamseg.geometry import Shape
+from streamseg.training.chance import Chance, blurred, drawn, resized, rgb, unit
+from streamseg.training.content import anywhere
+from streamseg.training.marks import Drawer
+from streamseg.training.sheet import Sheet
+
+
+def bare_paper(drawer: Drawer, shape: Shape) -> np.ndarray:
+    chance = drawer.chance
+    if chance(0.3):
+        zoom, page = chance.scale(0.5, 1.5), chance.pick(drawer.material.pages)
+        size = int(shape[0] / zoom), int(shape[1] / zoom)
+        return unit(resized(chance.window(page.paper, size, "symmetric"), shape))
+    kind = chance.weighted({"white": 3, "aged": 5, "dyed": 1, "papyrus": 1})
+    yellowing = chance.between(0.02, 0.3)
+    colour = {
+        "white": chance.colour((0, 0.05), (0.8, 1)),
+        "aged": chance.between(0.6, 0.98)
+        * rgb(1, 1 - yellowing * chance.between(0.2, 0.6), 1 - yellowing),
+        "dyed": chance.colour((0.1, 0.5), (0.5, 1)),
+        "papyrus": chance.between(0.35, 0.75) * rgb(1, chance.between(0.7, 0.85), 0.7 - yellowing),
+    }[kind]
+    texture = 1 + chance.scale(0.002, 0.03) * chance.noise(shape, chance.scale(1.2, 5))
+    if kind != "white":
+        texture += chance.scale(0.005, 0.05) * chance.clouds(shape, chance.scale(30, 400))
+    if kind == "papyrus" or chance(0.1):  # Fibres, or the wires of laid paper.
+        for stretch in (chance.scale(8, 40), 1 / chance.scale(8, 40)):
+            size = chance.scale(2, 6) / min(stretch, 1)
+            depth = chance.between(0.02, 0.09) if kind == "papyrus" else 0.015
+            texture += depth * chance.noise(shape, size, stretch)
+    return colour * texture
+
+
+def show_through(sheet: Sheet, drawer: Drawer, size: float, strength: float) -> None:
+    """The mirror image of other writing, which the paper spreads and mottles."""
+    chance = drawer.chance
+    part = sheet.part(
+        anywhere(chance, sheet.shape, (chance.whole(300, 1800), chance.whole(400, 1800)))
+    )
+    back = drawer.writing(part.shape, size) if chance(0.5) else drawer.type(part.shape, size)
+    cover = blurred(back.cover[:, ::-1], max(size * chance.scale(0.025, 0.08), 0.9))
+    cover *= (1 + chance.between(0, 0.35) * chance.noise(part.shape, chance.scale(8, 150))).clip(0)
+    cover *= 1 + chance.between(0, 0.2) * chance.noise(part.shape, 2.5)
+    part.tint((strength * cover).clip(0, 0.7), _stain_colour(chance))
+
+
+def age(sheet: Sheet, chance: Chance) -> None:
+    for _ in range(chance(0.35) * chance.whole(1, 3)):
+        _stain(sheet, chance)
+    if chance(0.25):
+        spots = chance.noise(sheet.shape, chance.scale(5, 25)) - chance.between(1.6, 2.6)
+        sheet.tint(spots.clip(0, 1) * chance.between(0.15, 0.6), _stain_colour(chance))
+    if chance(0.12):
+        _crease(sheet, chance)
+
+
+def _stain(sheet: Sheet, chance: Chance) -> None:
+    side = int(chance.scale(60, 1000))
+    part = sheet.part(anywhere(chance, sheet.shape, (side, int(side * chance.scale(0.6, 1.6)))))
+    y, x = (np.linspace(-1, 1, size, dtype=np.float32) ** 2 for size in part.shape)
+    depth = 0.55 - y[:, None] - x + 0.18 * chance.clouds(part.shape, side / 3)
+    cover = (depth * chance.scale(1.5, 40)).clip(0, 1)
+    if chance(0.4):  # Water leaves a tide line.
+        cover *= 0.5 + 0.5 * np.exp(-np.abs(depth) * 8)
+    part.tint(cover * chance.between(0.08, 0.55), _stain_colour(chance))
+
+
+def _crease(sheet: Sheet, chance: Chance) -> None:
+    height, width = sheet.shape
+    a = chance.between(0.2, 1.8)
+    b = a + chance.between(-0.1, 0.1)
+    ends = (
+        (0, a * height, 2 * width, b * height)
+        if chance(0.5)
+        else (a * width, 0, b * width, 2 * height)
+    )
+    line = blurred(drawn(sheet.shape, lambda pen: pen.line(ends, 255, 6)), chance.between(1.5, 6))
+    line *= (1 + 0.5 * chance.noise(sheet.shape, 40)) / line.max()
+    sheet.pixels *= 1 + chance.between(0.05, 0.22) * (0.5 * np.roll(line, (4, 4), (0, 1)) - line)
+
+
+def _stain_colour(chance: Chance) -> np.ndarray:
+    return chance.between(0, 1) * rgb(0.45, 0.22, 0)
