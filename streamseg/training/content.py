@@ -35,17 +35,17 @@ class Compositor:
 
     def compose(self, sheet: Sheet) -> None:
         chance, (height, width) = self.chance, sheet.shape
-        margin = chance.pick([0, 0.03, 0.1, 0.2])
+        margin = chance.pick([0, 0.04, 0.1, 0.1, 0.15, 0.25])
         top, left, bottom, right = (margin * chance.between(0.2, 1) for _ in range(4))
         area = Box(
             *map(int, (top * height, left * width, (1 - bottom) * height, (1 - right) * width))
         )
         plain = {self.text: 10, self.headline: 1, self.blank: 1.5, self.engraving: 0.8}
-        rich = {self.panel: 5, self.reversed: 1.6, self.picture: 3.5, self.chart: 1.5, self.map: 1}
+        rich = {self.panel: 5, self.reversed: 2.5, self.picture: 3.5, self.chart: 1.5, self.map: 1}
         kinds = plain | rich | {self.solid: 1.6, self.headline: 2} if chance(0.55) else plain
         if chance(0.08):
             self.map(sheet.part(area))
-        elif chance(0.04):
+        elif chance(0.05):
             self.picture(sheet.part(area))
         else:
             if chance(0.12):
@@ -236,7 +236,7 @@ class Compositor:
     def _rows(self, sheet: Sheet) -> Iterator[Sheet]:
         """The whole block, or bands of it as in a table."""
         height, width = sheet.shape
-        high = height if self.chance(0.5) else int(max(self.size * self.chance.scale(1.6, 6), 16))
+        high = height if self.chance(0.4) else int(max(self.size * self.chance.scale(1.4, 6), 16))
         for top in range(0, max(height - high, 0) + 1, int(high * self.chance.between(1, 2.2))):
             yield sheet.part(Box(top, 0, top + high, width))
 

@@ -20,12 +20,13 @@ from streamseg.training.sheet import Sheet
 
 CROP = 32  # blocks
 CROPS = 16
-STROKE_PAGES, LAYOUT_PAGES = 500, 2500
+STROKE_PAGES, LAYOUT_PAGES = 500, 4000
 THUMBNAIL_BATCHES = (  # how many, and their shape; the last are cuttings, such as a single word
-    *[(4, (384, 272)), (4, (320, 320)), (4, (272, 384)), (3, (480, 336)), (6, (256, 192))] * 2,
-    (6, (112, 400)),
-    (12, (48, 144)),
+    *[(8, (256, 192)), (7, (240, 272)), (7, (304, 208)), (5, (368, 272)), (7, (192, 288))] * 3,
+    (8, (96, 400)),
+    (16, (48, 144)),
 )
+LETTERING_REACH = 10  # pixels
 
 
 def _opened(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -48,15 +49,18 @@ class StrokeExamples:
         if min(shape) < CROP * BLOCK:
             return
         sheet, blocks = sheet.part(Box.of(shape)), (shape[0] // BLOCK, shape[1] // BLOCK)
-        planes, judged = sheet.pixels.copy(), ~sheet.negative
-        if sheet.negative.any() and chance(0.3):
-            planes, judged = ~planes, dilated(sheet.negative, 4)
+        planes, positive = sheet.pixels.copy(), ~sheet.negative
+        # Where the layout misses light lettering, it must stay legible as holes in a dark patch.
+        judged = positive | dilated(sheet.ink & sheet.negative, LETTERING_REACH)
+        ink = sheet.ink ^ sheet.negative
+        if sheet.negative.any() and chance(0.25):
+            planes, positive, judged, ink = ~planes, sheet.negative, sheet.negative, sheet.ink
         side = PROBE * chance.weighted({1: 7, 2: 2, 4: 1})
         cells = Cells.of(survey_tile(planes, None, Box.of(shape), side)[1], negative=False)
         grid = cells.seen.shape
-        solid = _opened(sheet.ink & judged, chance.pick([6, 9, 14, 30]))
+        solid = _opened(sheet.ink & positive, chance.pick([6, 9, 14, 30]))
         ground = ground_of(cells, _shares(solid, grid) > 0.3)
-        written = _shares(judged & ~sheet.surround & ~sheet.picture, grid) > 0.9
+        written = _shares(positive & ~sheet.surround & ~sheet.picture, grid) > 0.9
         style = style_of(cells, ground, written)
         style = style._replace(contrast=style.contrast * chance.scale(0.9, 1.1))
         hint = _shares(solid, blocks) - _shares(sheet.picture, blocks) * chance.pick([1, 1, 0.7])
@@ -64,7 +68,7 @@ class StrokeExamples:
             hint -= chance.noise(blocks, 60).clip(0, 1)
         hint = smoothed(hint.clip(-1, 1), chance.whole(1, 3))
         features = features_of(planes, resized(ground, blocks), hint, style)
-        truth = torch.from_numpy(np.where(judged, sheet.ink, np.float32(-1)))
+        truth = torch.from_numpy(np.where(judged, ink, np.float32(-1)))
         both = torch.cat(
             [torch.from_numpy(features), functional.pixel_unshuffle(truth[None], BLOCK)]
         )
@@ -93,7 +97,7 @@ class LayoutExamples:
     def add(self, sheet: Sheet) -> None:
         parts = [sheet.surround, sheet.fill & ~sheet.picture, sheet.picture, sheet.negative]
         truth = np.stack([*parts, _opened(sheet.ink, 6)]) * np.uint8(255)
-        self._pages.append((zoomed(sheet.pixels, 0.6), zoomed(truth, 0.3)))
+        self._pages.append((zoomed(sheet.pixels, 0.45), zoomed(truth, 0.22)))
 
     def batch(self) -> tuple[Tensor, Tensor]:
         count, shape = self.chance.pick(THUMBNAIL_BATCHES)
@@ -105,7 +109,7 @@ class LayoutExamples:
         pixels, truth = chance.pick(self._pages)
         height, width = pixels.shape[1:]
         shares = np.ones(2)
-        if min(shape) < 128 or chance(0.2):
+        if min(shape) < 128 or chance(0.12):
             shares = np.minimum(np.divide(shape, (height, width)) / chance.scale(0.8, 2), 1)
         top, left = (chance.between(0, 1 - share) for share in shares)
         window = np.array([left, top, left + shares[1], top + shares[0]])
@@ -114,13 +118,14 @@ class LayoutExamples:
             _cut(truth, window, (shape[0] // 2, shape[1] // 2)),
         )
         pixels = np.broadcast_to(pixels[len(pixels) // 2] if chance(0.1) else pixels, (3, *shape))
-        tones = np.linspace(0, 1, 256) ** chance.scale(0.8, 1.3) * chance.between(0.75, 1.1)
-        if chance(0.1):  # a negative, often of high contrast
+        tones = np.linspace(0, 1, 256) ** chance.scale(0.8, 1.3) * chance.between(0.8, 1.2)
+        if chance(0.3 if truth[3].any() else 0.07):  # a negative, often of high contrast
             tones = 1 - tones * (chance.between(1, 1.8) if chance(0.6) else 1)
             truth[3] = ~truth[3]
         pixels = in_levels(tones)[pixels]
-        if chance(0.3):
-            pixels, truth = pixels[..., ::-1, ::-1], truth[..., ::-1, ::-1]
+        for axis in (1, 2):
+            if chance(0.5):
+                pixels, truth = np.flip(pixels, axis), np.flip(truth, axis)
         return pixels, truth
 
 

@@ -19,7 +19,7 @@ from streamseg.training.synthesis import real_page, synthetic_page
 LEARNING_RATE = 0.004
 LAST_RATE = 0.02  # of the first; it falls in a straight line
 FIRST_PAGES = 100
-STROKE_STEPS, LAYOUT_STEPS = 7, 2  # in a round, which makes one synthetic page and one real one
+STROKE_STEPS, LAYOUT_STEPS = 6, 4  # in a round, which makes one synthetic page and one real one
 SAVE_EVERY = 100  # rounds
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -37,7 +37,14 @@ def stroke_loss(logits: Tensor, truth: Tensor) -> Tensor:
 
 
 def layout_loss(logits: Tensor, truth: Tensor) -> Tensor:
-    return 5 * functional.binary_cross_entropy_with_logits(logits, truth)
+    """Cross-entropy, and each part's Dice, without which the rare parts are learned last."""
+    found = logits.sigmoid()
+    missed, both = (
+        (found + truth - 2 * found * truth).mean((0, 2, 3)),
+        (found + truth).mean((0, 2, 3)),
+    )
+    entropy = functional.binary_cross_entropy_with_logits(logits, truth)
+    return 5 * entropy + (missed / (both + 0.02)).mean()
 
 
 class Learner:

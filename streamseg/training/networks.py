@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from streamseg.documents.features import FEATURES, PIXELS
+from streamseg.documents.layout import Layout
 
-PARTS = 5
+PARTS = len(Layout._fields)
 
 
 class Convolution(nn.Module):

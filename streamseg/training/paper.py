@@ -11,16 +11,16 @@ from streamseg.training.marks import Drawer
 from streamseg.training.sheet import Sheet
 
 
-def bare_paper(drawer: Drawer, shape: Shape) -> np.ndarray:
+def bare_paper(drawer: Drawer, shape: Shape, new: bool) -> np.ndarray:
     chance = drawer.chance
-    if chance(0.3):
+    if not new and chance(0.35):
         zoom, page = chance.scale(0.5, 1.5), chance.pick(drawer.material.pages)
         size = int(shape[0] / zoom), int(shape[1] / zoom)
         return unit(resized(chance.window(page.paper, size, "symmetric"), shape))
-    kind = chance.weighted({"white": 3, "aged": 5, "dyed": 1, "papyrus": 1})
+    kind = chance.weighted({"white": 30 if new else 1, "aged": 6, "dyed": 1, "papyrus": 1.3})
     yellowing = chance.between(0.02, 0.3)
     colour = {
-        "white": chance.colour((0, 0.05), (0.8, 1)),
+        "white": chance.colour((0, 0.06), (0.85, 1.03)),
         "aged": chance.between(0.6, 0.98)
         * rgb(1, 1 - yellowing * chance.between(0.2, 0.6), 1 - yellowing),
         "dyed": chance.colour((0.1, 0.5), (0.5, 1)),

@@ -16,9 +16,9 @@ from streamseg.training.sheet import Sheet
 
 def light(sheet: Sheet, drawer: Drawer) -> None:
     chance = drawer.chance
-    if chance(0.6):
+    if chance(0.5):
         fall = chance.noise(sheet.shape, chance.scale(250, 1200))
-        sheet.pixels *= np.exp(chance.scale(0.02, 0.25) * (fall - fall.max() / 2))
+        sheet.pixels *= np.exp(chance.scale(0.015, 0.2) * (fall - fall.max() / 2))
     if chance(0.15):  # The shadow of a hand or a phone, which comes in from a side.
         height, width = sheet.shape
         cover = np.zeros((2 * height, 2 * width), np.float32)
@@ -48,7 +48,12 @@ def scanned(pixels: np.ndarray, chance: Chance, blur: float, noise: float) -> np
     levels = in_levels(pixels + np.float32(noise) * grain)
     if chance(0.5):
         tones = np.linspace(0, 1, 256) ** chance.scale(0.7, 1.4)
-        black, white = chance.between(-0.1, 0.2), chance.between(0.8, 1.15)
+        black, white = chance.between(-0.1, 0.2), chance.between(0.85, 1.15)
+        if chance(0.2):  # Microfilm and copiers clip both ends.
+            black, white = (
+                chance.between(-0.5, -0.1),
+                1.05 / np.quantile(tones[levels[0, ::9]], 0.7),
+            )
         levels = in_levels(black + (white - black) * tones)[levels]
     return _compressed(levels, chance.whole(30, 95)) if chance(0.55) else levels
 

@@ -25,9 +25,9 @@ def surrounded(page: Sheet, drawer: Drawer) -> Sheet:
     beyond = _beyond(sheet.shape, Box(top, left, top + height, left + width), margins, chance)
     backdrop = Sheet.of(_backdrop(drawer, sheet.shape))
     outside = np.maximum(*beyond)
-    if chance(0.15):  # A torn sheet, or a fragment.
+    if chance(0.2):  # A torn sheet, or a fragment.
         rough = chance.clouds(sheet.shape, chance.scale(20, 250))
-        outside += chance.scale(2, 50) * (rough + 0.5)
+        outside += chance.scale(3, 80) * (rough + 0.7)
     elif chance(0.55):
         _book(backdrop, beyond, paper, chance)
     if chance(0.4):
@@ -61,7 +61,7 @@ def _beyond(shape: Shape, page: Box, margins: list[int], chance: Chance) -> list
     """How far each pixel lies above or below the page, and how far to its left or right."""
     y, x = (np.arange(side, dtype=np.float32) for side in shape)
     distances = [page.top - y[:, None], page.left - x, y[:, None] - page.bottom, x - page.right]
-    lean = chance.pick([0.003, 0.01, 0.05])
+    lean = chance.pick([0.003, 0.01, 0.02, 0.1])
     for side, margin in enumerate(margins):
         along = y[:, None] if side % 2 else x[None]
         slope = chance.between(-lean, lean) * (along - along.mean())
@@ -72,18 +72,23 @@ def _beyond(shape: Shape, page: Box, margins: list[int], chance: Chance) -> list
 
 def _backdrop(drawer: Drawer, shape: Shape) -> np.ndarray:
     chance = drawer.chance
-    kind = chance.weighted({"black": 5, "grey": 1.5, "white": 1.5, "desk": 2, "room": 0.7})
+    kind = chance.weighted({"black": 5, "grey": 1.5, "white": 1.5, "desk": 2.5, "room": 0.7})
     if kind == "room":
         return blurred(drawer.photograph(shape), chance.scale(4, 20))
     colour = {
         "black": chance.colour((0, 0.3), (0, 0.22)),
         "grey": chance.colour((0, 0.15), (0.2, 0.6)),
         "white": chance.colour((0, 0.03), (0.92, 1.1)),
-        "desk": chance.colour((0.1, 0.7), (0.2, 0.85)),
+        "desk": chance.colour((0.1, 0.6), (0.2, 0.85)) if chance(0.4) else _wood(chance),
     }[kind]
     rough = chance.scale(0.02, 0.2) if kind == "desk" else chance.scale(0.001, 0.02)
     texture = chance.noise(shape, chance.scale(1.5, 8), chance.pick([1, 1, 25]))
     return colour * (1 + rough * (texture + chance.clouds(shape, 200)))
+
+
+def _wood(chance: Chance) -> np.ndarray:
+    warmth = chance.between(0.1, 0.6)
+    return chance.between(0.25, 0.8) * rgb(1, 1 - warmth * chance.between(0.3, 0.6), 1 - warmth)
 
 
 def _book(backdrop: Sheet, beyond: list[np.ndarray], paper: np.ndarray, chance: Chance) -> None:

@@ -20,16 +20,18 @@ def synthetic_page(drawer: Drawer) -> Sheet:
     """Its pixels are 8-bit planes."""
     chance, compositor = drawer.chance, Compositor(drawer)
     side, aspect = chance.between(560, 860), chance.scale(0.85, 1.3)
-    sheet = Sheet.of(paper.bare_paper(drawer, (int(side * aspect), int(side / aspect))))
+    new = chance(0.35)
+    sheet = Sheet.of(paper.bare_paper(drawer, (int(side * aspect), int(side / aspect)), new))
     compositor.compose(sheet)
-    if chance(0.4):
+    if chance(0.12 if new else 0.55):
         strength = compositor.strength * chance.between(0.08, 0.5 if sheet.ink.any() else 0.25)
         paper.show_through(sheet, drawer, compositor.size, strength)
     compositor.annotate(sheet)
-    paper.age(sheet, chance)
+    if not new:
+        paper.age(sheet, chance)
     if chance(0.2):
         surround.gutter(sheet, chance)
-    if chance(0.55):
+    if chance(0.35 if new else 0.6):
         sheet = surround.surrounded(sheet, drawer)
     scanner.light(sheet, drawer)
     blur = chance.between(0.2, min(0.55 + compositor.size / 30, 2.8))

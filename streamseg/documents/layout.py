@@ -1,0 +1,107 @@
+"""The large parts of a page, as the layout network sees them in its thumbnail."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.documents.grids import around, interpolated, shrunk
+from streamseg.documents.ground import grey
+from streamseg.documents.inference import LAYOUT, Weights
+from streamseg.documents.morphology import components, dilated, eroded, smoothed
+from streamseg.geometry import Box
+
+CELL = 2  # pixels of the thumbnail
+STRIDE = 4  # The network takes whole squares of this many.
+SURE = 0.9  # A region counts only if a good part of it is this likely.
+SURE_SHARE = 0.25
+SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
+SMALLEST_FILL, SMALLEST_PICTURE = 30, 150  # cells
+LARGEST_HOLE = 0.02  # of the image; a larger part of the surround must reach its border
+LEAST_PAGE = 0.02  # of the image
+RIM = 2  # cells by which the network may miss an outline
+FAINTEST_OUTLINE = 8  # levels; a fainter step does not move an outline
+
+
+class Layout(NamedTuple):
+    """Each array has a value for each cell: a probability as the network gives it, or a mask."""
+
+    surround: np.ndarray
+    fill: np.ndarray
+    picture: np.ndarray
+    negative: np.ndarray  # where marks are lighter than their ground
+    solid: np.ndarray  # ink that is too broad to be known from close by
+
+
+class Region(NamedTuple):
+    """A part of the page whose outline follows the pixels, by a guided filter (He and Sun 2015).
+
+    A pixel is inside where `slope` × its grey + `offset` passes a half.
+    """
+
+    side: int  # of a cell, in pixels
+    slope: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def of(cls, mask: np.ndarray, levels: np.ndarray, side: int) -> Region | None:
+        if not mask.any():
+            return None
+        share, mean = smoothed(mask.astype(np.float32), RIM), smoothed(levels, RIM)
+        variance = (smoothed(levels**2, RIM) - mean**2).clip(0)
+        slope = (smoothed(mask * levels, RIM) - share * mean) / (variance + FAINTEST_OUTLINE**2)
+        slope *= dilated(mask, RIM) & ~eroded(mask, RIM)
+        return cls(side, smoothed(slope), smoothed(share - slope * mean))
+
+    def pixels(self, box: Box, levels: np.ndarray) -> np.ndarray | bool:
+        """Which pixels of `box` are inside, or one answer for them all."""
+        if not around(self.slope, self.side, box).any():
+            inside = around(self.offset, self.side, box) > 0.5
+            if inside.all() or not inside.any():
+                return bool(inside.all())
+        slope, offset = (interpolated(grid, self.side, box) for grid in self[1:])
+        return slope * levels + offset > 0.5
+
+
+def probabilities(thumbnail: np.ndarray, weights: Weights) -> Layout:
+    rows, columns = (-(-size // CELL) for size in thumbnail.shape[1:])
+    if min(thumbnail.shape[1:]) < SMALLEST_PAGE:
+        return Layout(*np.zeros((len(Layout._fields), rows, columns), np.float32))
+    spare = [(0, 0), *((0, -size % STRIDE) for size in thumbnail.shape[1:])]
+    logits = weights.run(LAYOUT, np.pad(thumbnail / np.float32(255), spare, "edge"))
+    return Layout(*(0.5 + 0.5 * np.tanh(logits[:, :rows, :columns] / 2)))
+
+
+def decide(likely: Layout, negative: bool | None = None) -> Layout:
+    """Masks of the regions that are beyond doubt. The rest is paper, where every mark is kept."""
+    surround = _surround(likely.surround)
+    picture = _sure(likely.picture * ~surround, SMALLEST_PICTURE)
+    fill = _sure(likely.fill * ~surround * ~picture, SMALLEST_FILL)
+    solid = (likely.solid > 0.5) & ~surround & ~picture
+    if negative is not None:
+        return Layout(surround, fill, picture, np.full(fill.shape, negative), solid)
+    # Whatever is in doubt has the polarity of most of the page.
+    mostly = bool(likely.negative[~surround].mean() > 0.5)
+    other = _sure(np.abs(likely.negative - mostly) * ~surround, SMALLEST_FILL)
+    return Layout(surround, fill, picture, other ^ mostly, solid)
+
+
+def cell_levels(thumbnail: np.ndarray) -> np.ndarray:
+    return grey(shrunk(thumbnail, CELL))
+
+
+def _sure(probability: np.ndarray, smallest: int) -> np.ndarray:
+    parts = components(probability > 0.5)
+    size = np.bincount(parts.ravel())
+    sure = np.bincount(parts[probability > SURE], minlength=len(size))
+    return ((size >= smallest) & (sure > SURE_SHARE * size))[parts]
+
+
+def _surround(probability: np.ndarray) -> np.ndarray:
+    parts = components(_sure(probability, 1))
+    kept = np.bincount(parts.ravel()) < LARGEST_HOLE * parts.size
+    for border in (parts[0], parts[-1], parts[:, 0], parts[:, -1]):
+        kept[border] = True
+    surround = kept[parts] & (parts > 0)
+    return surround & (surround.mean() < 1 - LEAST_PAGE)
