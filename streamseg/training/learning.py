@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from streamseg.training.chance import Chance
 from streamseg.training.examples import LayoutExamples, StrokeExamples
+from streamseg.training.export import export
 from streamseg.training.marks import Drawer
 from streamseg.training.material import Material
 from streamseg.training.networks import LayoutNetwork, StrokeNetwork
@@ -20,6 +21,7 @@ LEARNING_RATE = 0.004
 LAST_RATE = 0.02  # of the first; it falls in a straight line
 FIRST_PAGES = 100
 STROKE_STEPS, LAYOUT_STEPS = 6, 4  # in a round, which makes one synthetic page and one real one
+CALIBRATION = 24  # batches that show the 8-bit network the range of its values
 SAVE_EVERY = 100  # rounds
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -85,8 +87,8 @@ def train(
     rates: tuple[float, float] = (1, LAST_RATE),
     seed: int = 0,
     report: Callable[[str], None] = print,
-) -> tuple[nn.Module, nn.Module]:
-    """The stroke and layout networks, which go on from any checkpoints in `folder`."""
+) -> None:
+    """Write the weights into `folder`, going on from any checkpoints that are there."""
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     chance = Chance(seed)
@@ -117,4 +119,4 @@ def train(
             layout.save()
             losses = f"strokes {strokes.recent_loss:.3f}, layout {layout.recent_loss:.3f}"
             report(f"round {done + 1} of {rounds}; loss: {losses}")
-    return strokes.network, layout.network
+    export(strokes.network, layout.network, [crops.batch()[0] for _ in range(CALIBRATION)], folder)

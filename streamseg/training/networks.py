@@ -19,14 +19,24 @@ class Convolution(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, side: int = 3, stride: int = 1) -> None:
         super().__init__()
-        self.side, self.stride = side, stride
+        self.side, self.stride, self.padding = side, stride, int(side == 3)
         self.matrix = nn.Parameter(torch.randn(outputs, side * side * inputs) / side / inputs**0.5)
         self.norm = nn.BatchNorm2d(outputs, momentum=0.03)
 
+    @property
+    def weights(self) -> Tensor:
+        return self.matrix.view(len(self.matrix), self.side, self.side, -1).permute(0, 3, 1, 2)
+
     def forward(self, x: Tensor) -> Tensor:
-        weights = self.matrix.view(len(self.matrix), self.side, self.side, -1).permute(0, 3, 1, 2)
-        x = functional.conv2d(x, weights, None, self.stride, int(self.side == 3))
+        x = functional.conv2d(x, self.weights, None, self.stride, self.padding)
         return functional.relu(self.norm(x), inplace=True)
+
+    def folded(self) -> nn.Module:
+        """The same function, once trained, with the normalisation folded into the weights."""
+        outputs, inputs, *_ = self.weights.shape
+        plain = nn.Conv2d(inputs, outputs, self.side, self.stride, self.padding, bias=False)
+        plain.weight = nn.Parameter(self.weights.contiguous())
+        return nn.Sequential(nn.utils.fuse_conv_bn_eval(plain.eval(), self.norm.eval()), nn.ReLU())
 
 
 class UNet(nn.Module):
