@@ -102,6 +102,10 @@ class ClassShare(NamedTuple):
     colour: str
     pixels: int
     share: float  # of the whole image
+    kind: str | None = None  # in a document: paper, ink, fill or picture
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ class RunSummary:
             "width": self.shape[1],
             "method": self.method,
             **self.figures,
-            "classes": [entry._asdict() for entry in self.classes],
+            "classes": [entry.as_json() for entry in self.classes],
             "flags": list(self.flags),
             "seconds": round(self.seconds, 3),
             "planned_memory": self.planned_memory,

@@ -39,6 +39,10 @@ class Class(ModelPart, frozen=True, kw_only=True):
     name: str
     colour: Annotated[str, msgspec.Meta(pattern=r"^#[0-9a-fA-F]{6}$")]
 
+    @property
+    def swatch(self) -> Swatch:
+        return Swatch(self.name, self.colour)
+
 
 class PixelRange(ModelPart, frozen=True, kw_only=True):
     """The stored values that became levels 0 and 255. It holds for images of this type."""
@@ -123,7 +127,7 @@ class Model(ModelPart, frozen=True, kw_only=True):
 
     @property
     def swatches(self) -> dict[int, Swatch]:
-        first = {entry.label: Swatch(entry.name, entry.colour) for entry in reversed(self.classes)}
+        first = {entry.label: entry.swatch for entry in reversed(self.classes)}
         return dict(sorted(first.items()))
 
     @property

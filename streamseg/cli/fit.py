@@ -30,4 +30,4 @@ def fit(inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **valu
         print_json(model.as_json())
     elif not quiet:
         click.echo(f"{printable(output)}: a model of {model.method.name}")
-        print_classes((label, *swatch, None) for label, swatch in model.swatches.items())
+        print_classes((label, s.name, s.colour, None) for label, s in model.swatches.items())

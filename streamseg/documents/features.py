@@ -18,6 +18,7 @@ BREADTH, TINT, LEVEL, HINT, STYLE = range(PIXELS + 8, PIXELS + 13)
 FEATURES = STYLE + len(Style._fields)
 LOCAL_RADIUS = 4  # blocks; the local ground follows any fill or shadow that is wider
 VEIL = 12  # levels added to each divisor, so that noise on a black ground stays small
+PLAIN = 0.06  # of the page's contrast
 LIMIT = 2.0  # Features are clipped to this, which bounds what rare pixels can do.
 
 
@@ -47,6 +48,11 @@ def features_of(
         ]
     )[:, None, None]
     return features
+
+
+def is_plain(features: np.ndarray) -> bool:
+    """Whether nothing is dark enough to be a mark, so that the network need not look."""
+    return bool(features[:PIXELS].max() < PLAIN and features[BREADTH].max() < PLAIN)
 
 
 @kernel

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from streamseg.documents import study
-from streamseg.documents.flatten import WHITE, multiply
+from streamseg.documents.flatten import multiply
+from streamseg.documents.morphology import eroded, filled
 from streamseg.documents.page import Page
 from streamseg.documents.planes import bands_of, in_bytes
 from streamseg.engine.levels import frozen
@@ -37,8 +38,10 @@ class Flattened(Source):
     def __init__(self, source: Source, page: Page) -> None:
         self.name = source.name
         self.header = replace(source.header, dtype=np.dtype(np.uint8), declared_range=(0, 255))
-        self._source, self._side, self._negative = source, page.side, page.negative
-        self._gains = page.gains * np.float32(PAPER_LEVEL / WHITE)
+        self._source, self._side, self._negative = source, page.survey_side, page.negative
+        # The paper is continued under fills and pictures, so that they keep their colours.
+        bare, paper = eroded(page.bare, 2), page.zones[0].ground.astype(np.float32)
+        self._gains = PAPER_LEVEL / (filled(paper, bare) if bare.any() else paper)
 
     def read(self, box: Box) -> Patch:
         pixels, valid = self._source.read(box)

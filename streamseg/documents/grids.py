@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamseg.geometry import Box, ceil_div
+from streamseg.geometry import Box
 
 
-def cells_under(box: Box, side: int) -> Box:
-    return Box(
-        box.top // side, box.left // side, ceil_div(box.bottom, side), ceil_div(box.right, side)
-    )
+def _near(grid: np.ndarray, side: int, box: Box) -> Box:
+    return box.reduced(side).with_halo(1, (grid.shape[-2], grid.shape[-1]))
 
 
 def around(grid: np.ndarray, side: int, box: Box) -> np.ndarray:
     """The cells that have a say in `box` when the grid is interpolated."""
-    return grid[..., *cells_under(box, side).with_halo(1, grid.shape[-2:]).slices]
+    return grid[..., *_near(grid, side, box).slices]
 
 
 def nearest(grid: np.ndarray, side: int, box: Box, step: int = 1) -> np.ndarray:
@@ -27,7 +25,7 @@ def nearest(grid: np.ndarray, side: int, box: Box, step: int = 1) -> np.ndarray:
 
 def interpolated(grid: np.ndarray, side: int, box: Box, step: int = 1) -> np.ndarray:
     """Like `nearest`, but linear between the cells' centres, and in floats."""
-    cells = cells_under(box, side).with_halo(1, grid.shape[-2:])
+    cells = _near(grid, side, box)
     grid = grid[..., *cells.slices].astype(np.float32, copy=False)
     for axis in (1, 0):
         centres = np.arange(box[axis], box[2 + axis], step) + step / 2

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import threading
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,22 @@ class Weights:
     version: str
 
     @classmethod
-    def find(cls, folder: str | None = None) -> Weights:
-        return cls(folder, _version(_read(folder)))
+    def find(cls) -> Weights:
+        """Those in the folder that STREAMSEG_WEIGHTS names, or else the shipped ones."""
+        if folder := os.environ.get("STREAMSEG_WEIGHTS"):
+            return cls(os.path.abspath(folder), _version(_read(folder)))
+        return _shipped()
 
     def run(self, network: str, planes: np.ndarray) -> np.ndarray:
         """One call on one thread, so that the result depends on `planes` alone."""
         with _loading:
             session = _sessions(self)[network]
         return session.run(None, {"planes": planes[None]})[0][0]
+
+
+@cache
+def _shipped() -> Weights:
+    return Weights(None, _version(_read(None)))
 
 
 def file_of(folder: Path, network: str) -> Path:

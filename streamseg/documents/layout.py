@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.documents.grids import around, interpolated, shrunk
-from streamseg.documents.ground import grey
+from streamseg.documents.grids import around, interpolated
 from streamseg.documents.inference import LAYOUT, Weights
 from streamseg.documents.morphology import components, dilated, eroded, smoothed
 from streamseg.geometry import Box
@@ -35,7 +34,7 @@ class Layout(NamedTuple):
 
 
 class Region(NamedTuple):
-    """A part of the page whose outline follows the pixels, by a guided filter (He and Sun 2015).
+    """A part of the page whose outline follows the pixels, by a guided filter.
 
     A pixel is inside where `slope` × its grey + `offset` passes a half.
     """
@@ -54,14 +53,14 @@ class Region(NamedTuple):
         slope *= dilated(mask, RIM) & ~eroded(mask, RIM)
         return cls(side, smoothed(slope), smoothed(share - slope * mean))
 
-    def pixels(self, box: Box, levels: np.ndarray) -> np.ndarray | bool:
+    def pixels(self, box: Box, planes: np.ndarray) -> np.ndarray | bool:
         """Which pixels of `box` are inside, or one answer for them all."""
         if not around(self.slope, self.side, box).any():
             inside = around(self.offset, self.side, box) > 0.5
             if inside.all() or not inside.any():
                 return bool(inside.all())
         slope, offset = (interpolated(grid, self.side, box) for grid in self[1:])
-        return slope * levels + offset > 0.5
+        return slope * planes.mean(axis=0, dtype=np.float32) + offset > 0.5
 
 
 def probabilities(thumbnail: np.ndarray, weights: Weights) -> Layout:
@@ -85,10 +84,6 @@ def decide(likely: Layout, negative: bool | None = None) -> Layout:
     mostly = bool(likely.negative[~surround].mean() > 0.5)
     other = _sure(np.abs(likely.negative - mostly) * ~surround, SMALLEST_FILL)
     return Layout(surround, fill, picture, other ^ mostly, solid)
-
-
-def cell_levels(thumbnail: np.ndarray) -> np.ndarray:
-    return grey(shrunk(thumbnail, CELL))
 
 
 def _sure(probability: np.ndarray, smallest: int) -> np.ndarray:

@@ -21,7 +21,7 @@ def bands_of(pixels: np.ndarray) -> list[range]:
     return [range(k * count // 3, max((k + 1) * count // 3, k * count // 3 + 1)) for k in range(3)]
 
 
-def planes_of(pixels: np.ndarray, negative: bool = False) -> np.ndarray:
+def planes_of(pixels: np.ndarray) -> np.ndarray:
     """A new array of grey, or of R, G and B. Other channels are averaged in three bands."""
     pixels, channels = in_bytes(pixels), pixels.shape[2]
     if channels not in (1, 3):
@@ -30,7 +30,7 @@ def planes_of(pixels: np.ndarray, negative: bool = False) -> np.ndarray:
             _average(frozen(pixels).reshape(-1, channels), band.start, band.stop, plane.reshape(-1))
     else:
         planes = channels_first(pixels)
-    return np.invert(planes, out=planes) if negative else planes
+    return planes
 
 
 @kernel

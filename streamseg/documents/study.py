@@ -1,4 +1,4 @@
-"""What is learned from a page before it is labelled: one read of it all, and a few glances."""
+"""What is learned from a page before it is labelled: one read of it all, and a sample of inks."""
 
 from __future__ import annotations
 
@@ -8,98 +8,105 @@ from functools import partial
 
 import numpy as np
 
-from streamseg.documents import hues, labelling
-from streamseg.documents.inks import Ink
-from streamseg.documents.labelling import ALIGNMENT
-from streamseg.documents.page import Marks, Page, describe
-from streamseg.documents.palette import Palette
+from streamseg.documents import inks
+from streamseg.documents.flatten import WHITE
+from streamseg.documents.inference import Weights
+from streamseg.documents.page import Page, Survey, describe
 from streamseg.documents.planes import planes_of
-from streamseg.documents.survey import PROBE, WORDS, cell_grid, survey_tile
-from streamseg.engine.plan import Demand
+from streamseg.documents.strokes import STRIDE, find_strokes, flattened_window
+from streamseg.documents.survey import WORDS, Cells, cell_grid, survey_tile
+from streamseg.documents.thumbnail import SUMS, sum_tile, thumbnail_grid
+from streamseg.engine.plan import MB, Demand
 from streamseg.engine.tile_pass import Tile, TilePass
-from streamseg.geometry import Box
+from streamseg.geometry import Box, ceil_div
 from streamseg.readers import Header
 from streamseg.store.checkpoints import Totals
 
-CELL_BYTES = 160  # while the paper is being found
-KEPT_BYTES = 64  # of those, while tiles are read: the survey and its successor, or page and marks
-DENSITY_BYTES = 4 << 20
-SAMPLES = 6  # for each candidate ink
-FAINTEST_MARK = 0.25  # against a strong one
+CELL_BYTES = 120  # while the page is being described
+KEPT_BYTES = 32  # of those, while tiles are read: the survey and its successor, or the page
+THUMBNAIL_BYTES = 150  # for each of its pixels, in the layout network
+LEARNING_BYTES = 12 * MB  # while inks are found among the sample's marks
+SAMPLE_SIDE = 192  # pixels at the page's scale
+LEAST_SAMPLES, MOST_SAMPLES, GREY_SAMPLES = 16, 64, 6
+SAMPLED_SHARE = 0.12
 
 
 def demand(header: Header) -> Demand:
-    grid = cell_grid(header.shape)
-    # A task's part of the survey can span the grid, when its tiles go on in the next panel.
+    cells, pixels = cell_grid(header.shape).size, thumbnail_grid(header.shape).size
+    # A task's part of the survey can span the grids, when its tiles go on in the next panel.
     return Demand(
-        pixel_bytes=3 * min(header.channels, 3),
-        worker_bytes=4 * WORDS * grid.size,
-        shared_bytes=KEPT_BYTES * grid.size,
-        idle_bytes=(CELL_BYTES - KEPT_BYTES) * grid.size + DENSITY_BYTES,
+        pixel_bytes=3 * min(header.channels, 3) + 2,
+        worker_bytes=4 * (WORDS * cells + SUMS * pixels),
+        shared_bytes=KEPT_BYTES * (cells + pixels),
+        idle_bytes=max(
+            (CELL_BYTES - KEPT_BYTES) * cells + THUMBNAIL_BYTES * pixels, LEARNING_BYTES
+        ),
+        libraries=frozenset({"onnxruntime"}),
     )
 
 
-def survey_page(tile_pass: TilePass, negative: bool | None) -> tuple[Page, Marks]:
-    side = cell_grid(tile_pass.header.shape).cell[0]
-    _, words = tile_pass.reduce("surveying", partial(_survey, side), _joined)
-    return describe(words, side, negative)
+def survey_page(tile_pass: TilePass, negative: bool | None) -> tuple[Page, Survey]:
+    shape = tile_pass.header.shape
+    sides = cell_grid(shape).cell[0], thumbnail_grid(shape).cell[0]
+    _, words, _, sums, toned = tile_pass.reduce("surveying", partial(_survey, *sides), _joined)
+    survey = Survey(shape, words, sums, bitonal=not toned.any())
+    return describe(survey, Weights.find(), negative), survey
 
 
-def _survey(side: int, tiles: Iterable[Tile]) -> Totals:
-    parts = (survey_tile(planes_of(tile.pixels), tile.valid, tile.box, side) for tile in tiles)
-    return _joined(*((np.array(cells), words) for cells, words in parts))
+def _survey(cell: int, pixel: int, tiles: Iterable[Tile]) -> Totals:
+    def totals_of(tile: Tile) -> Totals:
+        planes = planes_of(tile.pixels)
+        cells, words = survey_tile(planes, tile.valid, tile.box, cell)
+        pixels, sums = sum_tile(planes, tile.valid, tile.box, pixel)
+        return np.array(cells), words, np.array(pixels), sums, np.array([_has_tones(planes, tile)])
+
+    parts = map(totals_of, tiles)
+    return _joined(*parts)
+
+
+def _has_tones(planes: np.ndarray, tile: Tile) -> bool:
+    toned = (planes != 255 * (planes[0] > 0).astype(np.uint8)).any(axis=0)
+    return bool((toned if tile.valid is None else toned & tile.valid).any())
 
 
 def _joined(*parts: Totals) -> Totals:
-    """Each part is a box of cells, and their words."""
-    boxes = np.array([box for box, _ in parts])
-    union = Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
-    joined = np.zeros((WORDS, *union.shape), np.uint32)
-    for box, words in parts:
+    cells, words, pixels, sums, toned = zip(*parts, strict=True)
+    return *_mosaic(cells, words, np.maximum), *_mosaic(pixels, sums, np.add), np.any(toned, axis=0)
+
+
+def _mosaic(boxes: Totals, grids: Totals, join: np.ufunc) -> Totals:
+    corners = np.array(boxes)
+    union = Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist())
+    joined = np.zeros((len(grids[0]), *union.shape), np.uint32)
+    for box, grid in zip(boxes, grids, strict=True):
         place = joined[:, *Box(*box.tolist()).within(union)]
-        np.maximum(place, words, out=place)
+        join(place, grid, out=place)
     return np.array(union), joined
 
 
-def find_inks(tile_pass: TilePass, page: Page, marks: Marks) -> list[Ink]:
-    """The page's inks, the most used first. Stains and show-through have hues too, so a hue is
-    an ink only if labelling finds strokes at its marks."""
-    strengths = marks.darkness.max(axis=1) / (page.style.contrast / 1.5)
-    clear = (strengths > FAINTEST_MARK) & (marks.darkness.mean(axis=1) > 0.03)
-    if not clear.any():
-        return []
-    marks, strengths = Marks(*(part[clear] for part in marks)), strengths[clear]
-    colours = hues.hue_of(marks.darkness)
-    seeds = hues.seeds(colours, strengths)
-    owners, weights = hues.nearest(colours, seeds), strengths.clip(0, 1) ** 2
-    inks: list[tuple[float, Ink]] = []
-    for number in np.unique(owners):
-        own = np.flatnonzero(owners == number)
-        distance = np.hypot(*(colours[own] - seeds[number]).T)
-        core = own[distance <= max(hues.GAP, distance.min())]
-        seen = core if inks else own
-        if _is_inked(tile_pass, page, marks.corners[seen], marks.step[seen], alone=not inks):
-            inks.append(
-                (weights[own].sum(), Ink.of(colours[core], weights[core], marks.depth[core]))
-            )
-    return [ink for _, ink in sorted(inks, key=lambda pair: -pair[0])]
-
-
-def _is_inked(
-    tile_pass: TilePass, page: Page, corners: np.ndarray, steps: np.ndarray, alone: bool
-) -> bool:
-    """Glance at some of the sharper marks. For a page's first ink, the very sharpest will do."""
-    ranks = (len(steps) - 1) * np.linspace(0, 1, SAMPLES) ** (6 if alone else 1) / 2
-    chosen = corners[np.argsort(-steps, kind="stable")[np.unique(ranks.astype(int))]]
-    image, found = Box.of(tile_pass.header.shape), list[bool]()
-    starts = sorted((chosen // ALIGNMENT * ALIGNMENT).tolist())
-    boxes = [Box(top, left, top + 2 * PROBE, left + 2 * PROBE) & image for top, left in starts]
-    brief = replace(tile_pass, progress=lambda *_: None)
-    brief.map(
-        "", partial(_has_strokes, page), found.extend, labelling.halo_of(page), boxes, run=SAMPLES
+def find_inks(tile_pass: TilePass, page: Page, survey: Survey) -> list[inks.Ink]:
+    """The page's inks, the most used first, from the strokes in a few windows."""
+    if page.bitonal:
+        marked = survey.sums[0] != 255 * survey.sums[3] * (not page.negative)
+        return [inks.Ink(inks.BLACK.hue, 1.0)] if marked.any() else []
+    side, image = SAMPLE_SIDE * page.scale, Box.of(survey.shape)
+    most = np.clip(SAMPLED_SHARE * image.area // side**2, LEAST_SAMPLES, MOST_SAMPLES)
+    darkest = Cells.of(survey.words, page.negative).dark * np.float32(WHITE) / page.zones[0].ground
+    darkest = np.where(page.written, darkest.clip(0, WHITE), WHITE).astype(np.uint8)
+    cells = ceil_div(side, page.survey_side)
+    places = inks.choose_windows(
+        darkest, cells, int(most) if tile_pass.channels > 1 else GREY_SAMPLES
     )
-    return any(found) if alone else 2 * sum(found) > len(found)
+    step = cells * page.survey_side
+    boxes = [
+        Box.of((side, side)).moved(row * step, column * step) & image for row, column in places
+    ]
+    marks: list[np.ndarray] = []
+    unseen = replace(tile_pass, progress=lambda *_: None)
+    unseen.map("", partial(_measure, page), marks.extend, STRIDE * page.scale, boxes, run=4)
+    return inks.learn(np.concatenate(marks)) if marks else []
 
 
-def _has_strokes(page: Page, tiles: Iterable[Tile]) -> list[bool]:
-    return [(labelling.label(page, Palette.single(1), tile) == 1).sum() > 3 for tile in tiles]
+def _measure(page: Page, tiles: Iterable[Tile]) -> list[np.ndarray]:
+    windows = (find_strokes(page, planes_of(t.pixels), t.valid, t.outer) for t in tiles)
+    return [inks.measure(flattened_window(strokes), strokes.logits > 0) for strokes in windows]

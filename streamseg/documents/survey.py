@@ -16,9 +16,8 @@ from streamseg.jit import kernel
 
 PROBE = 8
 MOST_CELLS = 1 << 18
-# A cell is five words of four bytes. Each is zero until seen, and parts merge by their maximum.
-LIGHTEST, DARKEST, PROBE_LIGHT, PROBE_DARK, PROBE_SHAPE = range(WORDS := 5)
-PROBED, DARK_CENTRE, LIGHT_CENTRE = 1, 2, 4
+# A cell is three words of four bytes. Each is zero until seen, and parts merge by their maximum.
+LIGHTEST, DARKEST, PROBED = range(WORDS := 3)
 
 
 class Cells(NamedTuple):
@@ -26,27 +25,20 @@ class Cells(NamedTuple):
 
     seen: np.ndarray  # whether the cell has valid pixels
     light: np.ndarray  # RGB of the lightest block
-    dark: np.ndarray  # grey of the darkest block
+    dark: np.ndarray  # RGB of the darkest block
     probed: np.ndarray  # whether the probe is valid
-    mark: np.ndarray  # RGB of the darker part of the probe
-    low: np.ndarray  # the least, greatest and mean grey of the probe's 2 × 2 blocks
-    high: np.ndarray
-    mean: np.ndarray
+    low: np.ndarray  # the least grey of the probe's 2 × 2 blocks
     step: np.ndarray  # the greatest difference between two of them that touch
-    centred: np.ndarray  # whether the probe holds the core of its mark, and not just a fringe
 
     @classmethod
     def of(cls, words: np.ndarray, negative: bool) -> Cells:
         fields = words.astype("<u4", copy=False).view(np.uint8).reshape(*words.shape, 4)
         fields = np.ascontiguousarray(np.moveaxis(fields, -1, 1))
-        # The dark words hold inverted values, so a negative only swaps them with the light ones.
+        # The dark word holds inverted values, so a negative only swaps it with the light one.
         light, dark = fields[[DARKEST, LIGHTEST] if negative else [LIGHTEST, DARKEST]]
-        upper, lower = fields[[PROBE_DARK, PROBE_LIGHT] if negative else [PROBE_LIGHT, PROBE_DARK]]
-        mean, step, flags, _ = fields[PROBE_SHAPE]
+        low, high, step, probed = fields[PROBED]
         seen = (words[LIGHTEST] | words[DARKEST]) > 0
-        mark, low, mean = ~lower[:3], ~lower[3], ~mean if negative else mean
-        centred = flags & (LIGHT_CENTRE if negative else DARK_CENTRE) > 0
-        return cls(seen, light[:3], ~dark[3], flags > 0, mark, low, upper[3], mean, step, centred)
+        return cls(seen, light[:3], ~dark[:3], probed > 0, ~high if negative else low, step)
 
 
 def cell_grid(shape: Shape) -> Grid:
@@ -111,36 +103,19 @@ def _survey(
                 words[LIGHTEST, i, j] = max(words[LIGHTEST, i, j], a, b, c, d)
                 words[DARKEST, i, j] = max(words[DARKEST, i, j], np.uint32(~min(a, b, c, d)))
                 if probe_row == 0 and probe_column == 0:
-                    light, dark, shape = _probe(pairs, 4 * column)
-                    words[PROBE_LIGHT, i, j], words[PROBE_DARK, i, j] = light, dark
-                    words[PROBE_SHAPE, i, j] = shape
+                    words[PROBED, i, j] = _probe(pairs[3], 4 * column)
             probe_column += 1
             if probe_column == stride:
                 j, probe_column = j + 1, 0
 
 
 @kernel
-def _probe(pairs: np.ndarray, start: int) -> tuple[int, int, int]:
-    low, high, total, step = 255, 0, 0, 0
+def _probe(greys: np.ndarray, start: int) -> int:
+    low, high, step = 255, 0, 0
     for y in range(4):
         for x in range(4):
-            grey: Any = np.int64(pairs[3, y, start + x])
-            low, high, total = min(low, grey), max(high, grey), total + grey
-            beside, above = pairs[3, y, start + max(x - 1, 0)], pairs[3, max(y - 1, 0), start + x]
+            grey: Any = np.int64(greys[y, start + x])
+            low, high = min(low, grey), max(high, grey)
+            beside, above = greys[y, start + max(x - 1, 0)], greys[max(y - 1, 0), start + x]
             step = max(step, abs(grey - np.int64(beside)), abs(grey - np.int64(above)))
-    lighter = darker = 0  # sums of R, G and B, and a count, in 16 bits each
-    for y in range(4):
-        for x in range(start, start + 4):
-            red, green, blue = pairs[0, y, x], pairs[1, y, x], pairs[2, y, x]
-            colour = np.int64(red) | np.int64(green) << 16 | np.int64(blue) << 32 | 4 << 48
-            lighter += colour * (2 * pairs[3, y, x] >= low + high)
-            darker += colour * (2 * pairs[3, y, x] <= low + high)
-    light, dark = high << 24, low << 24
-    for channel in range(3):
-        light |= int((lighter >> 16 * channel & 0xFFFF) / (lighter >> 48) + 0.5) << 8 * channel
-        dark |= int((darker >> 16 * channel & 0xFFFF) / (darker >> 48) + 0.5) << 8 * channel
-    a, b = pairs[3, 1, start + 1], pairs[3, 1, start + 2]
-    c, d = pairs[3, 2, start + 1], pairs[3, 2, start + 2]
-    flags = PROBED + DARK_CENTRE * (min(a, b, c, d) <= low + (high - low) // 5)
-    flags += LIGHT_CENTRE * (max(a, b, c, d) >= high - (high - low) // 5)
-    return light, dark ^ 0xFFFFFFFF, (total + 8) >> 4 | step << 8 | flags << 16
+    return low | high << 8 | step << 16 | 1 << 24

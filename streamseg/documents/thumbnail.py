@@ -6,7 +6,6 @@ from math import isqrt
 
 import numpy as np
 
-from streamseg.documents.grids import cells_under
 from streamseg.documents.morphology import filled
 from streamseg.geometry import Box, Grid, Shape
 from streamseg.jit import kernel
@@ -26,7 +25,7 @@ def sum_tile(
     planes: np.ndarray, valid: np.ndarray | None, box: Box, side: int
 ) -> tuple[Box, np.ndarray]:
     """The thumbnail's pixels that `box` touches, and its part of their sums."""
-    cells = cells_under(box, side)
+    cells = box.reduced(side)
     sums = np.zeros((SUMS, *cells.shape), np.uint32)
     counted = np.ones(box.shape, np.uint8) if valid is None else valid.astype(np.uint8)
     for plane, out in zip(planes, sums, strict=False):

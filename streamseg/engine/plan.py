@@ -28,7 +28,13 @@ PAGE_PIXELS = 150_000_000  # past this, one image keeps every worker busy
 LIKELY_WANT = 25 * MB  # for each worker, and one more
 LEAST_JOB_BYTES = 10 * MB
 # What stays in memory once a reader or a writer has used it.
-LIBRARY_BYTES = {"GDAL": 66 * MB, "zarr": 21 * MB, "HTTP": 21 * MB, "object store": 53 * MB}
+LIBRARY_BYTES = {
+    "GDAL": 66 * MB,
+    "zarr": 21 * MB,
+    "HTTP": 21 * MB,
+    "object store": 53 * MB,
+    "onnxruntime": 40 * MB,
+}
 LISTED_BYTES = 700  # what is remembered of each file of a folder
 INDEX_BYTES = 200  # what is remembered of each stored tile
 
@@ -46,6 +52,7 @@ class Demand:
     label_bytes: int = 1
     passes: int = 1  # over tiles, in parallel; with more than one, a small image is kept decoded
     ordered: bool = False  # whether it also makes a pass over whole rows, from the top down
+    whole_tiles: bool = False  # whether tiles must be made of whole squares of TILE
     libraries: frozenset[str] = frozenset()  # that it loads
 
     def but(self, **changes: Any) -> Demand:
@@ -196,7 +203,8 @@ def refusal(budget: int, least: int) -> BudgetError:
 
 def _layouts(header: Header, demand: Demand) -> Iterator[_Layout]:
     width = header.shape[1]
-    tiles = [(rows, TILE) for rows in TILE_HEIGHTS if rows >= min(2 * demand.halo, TILE)]
+    least = TILE if demand.whole_tiles else min(2 * demand.halo, TILE)
+    tiles = [(rows, TILE) for rows in TILE_HEIGHTS if rows >= least]
     if demand.halo > 16 and not demand.ordered:
         tiles.append((2 * TILE, 2 * TILE))
     for tile, run in itertools.product(tiles, (LONG_RUN, SHORT_RUN)):

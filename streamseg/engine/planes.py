@@ -37,3 +37,7 @@ class Plane:
         """For making and storing it beside the labels."""
         pixel_bytes = 4 * self.channels * np.dtype(self.dtype).itemsize
         return Demand(pixel_bytes=pixel_bytes, worker_bytes=2 * SHARD_BYTES, passes=0)
+
+
+# The labels of the inks that lie under each pixel's own, or zeros. Only `layers` makes it.
+UNDERLYING = Plane("underlying", np.uint8, channels=2)

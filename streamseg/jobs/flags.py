@@ -26,7 +26,8 @@ MOST_MIXED = 16  # So many classes cover the colours between them anyway.
 def flags_of_shares(model: Model, classes: Sequence[ClassShare]) -> list[str]:
     pixels = sum(entry.pixels for entry in classes)
     if isinstance(model, LayersModel):
-        ink = marks = sum(entry.pixels for entry in classes if entry.label)
+        marks = sum(entry.pixels for entry in classes if entry.label)
+        ink = sum(entry.pixels for entry in classes if entry.kind == "ink")
     else:  # The largest cluster stands for the paper, and dark ones for ink.
         marks = pixels - max(entry.pixels for entry in classes)
         ink = sum(c.pixels for c in classes if sum(rgb_of(c.colour)) < 3 * DARK)

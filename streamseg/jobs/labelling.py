@@ -102,6 +102,8 @@ class Pipeline:
             with workspace.opened(outputs), job:
                 job.expect("image", identity)
                 outcome, value_range = self._label(job, source, writers)
+                asked = [flag for writer in writers for flag in writer.flags(outcome)]
+                outcome = outcome._replace(flags=(*outcome.flags, *asked))
                 summary = self._summary(job, source, main, outcome, started)
                 record = self._record(summary, outcome, value_range)
                 legend = Legend(outcome.model.swatches, record, source.header.metadata)
@@ -168,11 +170,10 @@ class Pipeline:
         self, job: Job, source: Source, main: str, outcome: Outcome, started: float
     ) -> RunSummary:
         model, labels = outcome.model, outcome.planes[LABELS]
+        counts, area = labels.counts, labels.header.area
         classes = tuple(
-            ClassShare(
-                label, *swatch, labels.counts[label], labels.counts[label] / labels.header.area
-            )
-            for label, swatch in model.swatches.items()
+            ClassShare(label, name, colour, counts[label], counts[label] / area, kind)
+            for label, (name, colour, kind) in model.swatches.items()
         )
         return RunSummary(
             input=source.name,

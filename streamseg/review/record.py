@@ -19,13 +19,14 @@ from streamseg.store.legend import Legend, Swatch, nodata_label
 from streamseg.store.overviews import needs_overview, reduced
 from streamseg.text import dimensions
 
-NOT_OPTIONS = ("method", "revision", "model", "seeds")
+NOT_OPTIONS = ("method", "revision", "model", "seeds", "weights")
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Share(Class, frozen=True, kw_only=True):
     pixels: Count
     share: float
+    kind: str | None = None
 
 
 class Run(msgspec.Struct):

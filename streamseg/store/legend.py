@@ -32,6 +32,7 @@ def rgb_of(colour: str) -> tuple[int, int, int]:
 class Swatch(NamedTuple):
     name: str
     colour: str  # as #rrggbb
+    kind: str | None = None  # in a document: paper, ink, fill or picture
 
     @property
     def rgb(self) -> tuple[int, ...]:

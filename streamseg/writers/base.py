@@ -10,7 +10,7 @@ from streamseg.engine.job import Job
 from streamseg.engine.plan import Demand
 from streamseg.engine.planes import LABELS, Plane
 from streamseg.readers import Header
-from streamseg.segmenter import Model, Segmenter
+from streamseg.segmenter import Model, Outcome, Segmenter
 from streamseg.store.legend import Legend
 from streamseg.store.outputs import Files
 from streamseg.store.tiles import TileStore
@@ -56,6 +56,10 @@ class Writer(ABC):
 
     def other_locations(self) -> list[str]:
         """Where else its files may go, if that depends on what is found."""
+        return []
+
+    def flags(self, outcome: Outcome) -> list[str]:
+        """Whatever it was asked for and the page does not have."""
         return []
 
     @abstractmethod

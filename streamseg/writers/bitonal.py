@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from streamseg.store.tiles import TileStore
 from streamseg.writers import png
 
 Strips = Iterable[tuple[Box, np.ndarray]]
+Black = Callable[[Box], np.ndarray]  # which pixels of one tile of the labels are set
 INCH = 2  # TIFF's code for it
 STRIP_PIXELS = 1 << 20
 # A page is coded whole. A larger mask, or one with a place on the map, streams through GDAL.
@@ -43,12 +44,10 @@ def demand(header: Header, name: str) -> Demand:
     return streaming.but(libraries=frozenset({"GDAL"}))
 
 
-def write(
-    labels: TileStore, classes: Collection[int], metadata: Metadata, name: str, path: StorePath
-) -> None:
+def write(labels: TileStore, black: Black, metadata: Metadata, name: str, path: StorePath) -> None:
     """Write to `path` in the format that the suffix of `name` asks for."""
     shape, rows = labels.grid.image, labels.band_rows(STRIP_PIXELS)
-    strips = _strips(labels, classes, rows)
+    strips = _strips(labels, black, rows)
     if _suffix(name) == ".png":
         png.write_rows(path.path, shape, 1, map(np.invert, strips), metadata.resolution)
         return
@@ -71,16 +70,13 @@ def _suffix(location: str) -> str:
     return os.path.splitext(location)[1].lower()
 
 
-def _strips(labels: TileStore, classes: Collection[int], rows: int) -> Iterator[np.ndarray]:
+def _strips(labels: TileStore, black: Black, rows: int) -> Iterator[np.ndarray]:
     """Packed bits, set for ink. A row of tiles is held at an eighth of its size."""
     (height, width), grid = labels.grid.image, labels.grid
     for band in Grid((height, width), (grid.cell[0], width)).boxes():
         bits = np.empty((band.shape[0], ceil_div(width, 8)), np.uint8)
         for box in map(grid.box, grid.covering(band)):
-            tile, chosen = labels.read(box).pixels[..., 0], np.zeros(box.shape, bool)
-            for label in classes:
-                chosen |= tile == label
-            bits[:, box.left // 8 : ceil_div(box.right, 8)] = np.packbits(chosen, axis=1)
+            bits[:, box.left // 8 : ceil_div(box.right, 8)] = np.packbits(black(box), axis=1)
         yield from (bits[top : top + rows] for top in range(0, len(bits), rows))
 
 

@@ -6,20 +6,10 @@ import colorsys
 
 import numpy as np
 
-from streamseg.documents.ground import grey
+from streamseg.documents.inks.names import COLOUR_WHEEL
+from streamseg.documents.layer import TINTS
 from streamseg.documents.morphology import dilated, eroded, filled
 
-COLOUR_WHEEL = (  # where each name ends, in degrees
-    (15, "red"),
-    (42, "orange"),
-    (72, "yellow"),
-    (170, "green"),
-    (255, "blue"),
-    (305, "violet"),
-    (345, "pink"),
-    (360, "red"),
-)
-TINTS = ("grey", *dict.fromkeys(name for _, name in COLOUR_WHEEL))
 GREYEST_COLOUR = 0.1  # saturation
 SAME_TINT = 0.16  # One fill's chroma varies less than this, in natural logarithms.
 LEAST_SHARE, LEAST_CELLS = 0.01, 12  # A rarer colour is an edge between two others.
@@ -34,7 +24,7 @@ def tints_of(colours: np.ndarray, fill: np.ndarray, paper: np.ndarray) -> np.nda
     core = eroded(fill, 1)
     core |= fill & ~dilated(core, 2)  # A thin fill has no other cells.
     ratio = (colours + DARKEST) / (paper[:, None, None] + DARKEST)
-    chroma = filled(np.log(ratio / grey(ratio)).astype(np.float32), core)
+    chroma = filled(np.log(ratio / ratio.mean(axis=0)).astype(np.float32), core)
     centres = _peaks(chroma[:, core].T)
     distances = [((chroma - centre[:, None, None]) ** 2).sum(axis=0) for centre in centres]
     return np.array([_tint(np.exp(centre)) for centre in centres], np.uint8)[

@@ -1,0 +1,105 @@
+"""How a page's inks, fills and pictures find their classes in a model."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamseg.documents.inks import BLACK, Ink, absent, match, names_of
+from streamseg.documents.labelling import Labels
+from streamseg.documents.layer import FILL_NAMES, LAST_LABEL, TINTS, Layer
+from streamseg.documents.page import Page
+from streamseg.errors import InputError
+from streamseg.segmenter import colour_of
+
+# Inks count up from 1. These come last, so that they are the same on every page, model or not.
+FIRST_FILL, PICTURE = 240, 250
+MOST_SEPARATED = 16  # inks on one page
+
+
+def paper(page: Page) -> Layer:
+    return Layer(label=0, name="paper", colour=colour_of(page.paper), kind="paper")
+
+
+def with_page(classes: Sequence[Layer], page: Page, found: Sequence[Ink]) -> list[Layer]:
+    """The classes of a fit, with one more page's inks averaged in or added."""
+    classes = list(classes or [paper(page)])
+    known = len(classes)
+    for ink, place in zip(found, _add_page(classes, page, found), strict=True):
+        if place < known:
+            layer = classes[place]
+            mean = _ink(layer).blended(ink, 1 / (layer.pages + 1))
+            classes[place] = msgspec.structs.replace(layer, pages=layer.pages + 1, **_stored(mean))
+    return classes
+
+
+def assigned(
+    classes: Sequence[Layer], page: Page, found: Sequence[Ink], in_colour: bool
+) -> tuple[list[Layer], Labels]:
+    """The further classes that a page needs, and the label of each of its parts."""
+    known, grown = [layer for layer in classes if layer.hue], list(classes)
+    # Where the sample held no stroke, labelling may still find one.
+    inks = list(found) or [min((_ink(layer) for layer in known), key=_chroma, default=BLACK)]
+    of_inks = [grown[place].label for place in _add_page(grown, page, inks)]
+    # A dot of a known ink may be too small for the page to show it as an ink of its own.
+    unused = absent(inks, [_ink(layer) for layer in known]) if in_colour else []
+    for number in unused[: MOST_SEPARATED - len(inks)]:
+        inks.append(_ink(known[number]))
+        of_inks.append(known[number].label)
+    fills = {layer.tint: layer.label for layer in reversed(grown)}
+    of_fills = np.array([fills.get(tint, 0) for tint in TINTS], np.uint8)
+    picture = next((layer.label for layer in grown if layer.kind == "picture"), 0)
+    return grown[len(classes) :], Labels(
+        tuple(inks), np.array(of_inks, np.uint8), of_fills, picture
+    )
+
+
+def _add_page(classes: list[Layer], page: Page, found: Sequence[Ink]) -> list[int]:
+    """Append what `classes` lack. Returns the place among them of each ink that was found."""
+    known = [place for place, layer in enumerate(classes) if layer.hue]
+    matches = match(found, [_ink(classes[place]) for place in known])
+    # They are named together, as "light blue" is so only beside a stronger blue.
+    plain, places = names_of(found, page.paper / 255), []
+    for ink, name, same in zip(found, plain, matches, strict=True):
+        places.append(len(classes) if same is None else known[same])
+        if same is None:
+            first = 1 + max((c.label for c in classes if c.label < FIRST_FILL), default=0)
+            _append(classes, first, name, ink.colour(page.paper), kind="ink", **_stored(ink))
+    for tint, colour in page.fill_colours.items():
+        if all(layer.tint != TINTS[tint] for layer in classes):
+            _append(
+                classes, FIRST_FILL + tint, FILL_NAMES[tint], colour, kind="fill", tint=TINTS[tint]
+            )
+    if page.picture_colour is not None and all(layer.kind != "picture" for layer in classes):
+        _append(classes, PICTURE, "picture", page.picture_colour, kind="picture")
+    return places
+
+
+def _append(classes: list[Layer], label: int, name: str, colour: np.ndarray, **more: Any) -> None:
+    """Under this label and name, or the next that are free."""
+    free = set(range(1, LAST_LABEL + 1)) - {layer.label for layer in classes}
+    if not free:
+        raise InputError(f"the model has no label left for {name}: merge some of its classes")
+    label = min(free, key=lambda other: (other < label, other))
+    taken, stem = {layer.name for layer in classes}, name.rstrip("0123456789 ")
+    numbered = itertools.chain([name], (f"{stem} {count}" for count in itertools.count(2)))
+    name = next(other for other in numbered if other not in taken)
+    classes.append(Layer(label=label, name=name, colour=colour_of(colour), **more))
+
+
+def _ink(layer: Layer) -> Ink:
+    assert layer.hue
+    return Ink(layer.hue, layer.strength)
+
+
+def _stored(ink: Ink) -> dict[str, Any]:
+    strength = ink.strength and max(round(ink.strength, 3), 0.001)
+    return {"hue": (round(ink.hue[0], 4), round(ink.hue[1], 4)), "strength": strength}
+
+
+def _chroma(ink: Ink) -> float:
+    return float(np.hypot(*ink.hue))
