@@ -31,7 +31,10 @@ def from_true_strokes(page):
 def from_layers(page):
     with tempfile.TemporaryDirectory() as folder:
         ss.layers(page.pixels, mask=f"{folder}/{{ink}}.png", workers=1)
-        return {path.stem: ~np.array(Image.open(path)) for path in Path(folder).glob("*.png")}
+        return {
+            path.stem.replace("-", " "): ~np.array(Image.open(path))
+            for path in Path(folder).glob("*.png")
+        }
 
 
 def main():

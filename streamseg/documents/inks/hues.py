@@ -22,7 +22,9 @@ FEWEST_MARKS = 8
 VALLEY, CHANCE = 0.5, 2.0  # A valley is under this share of its peak, by this many deviations.
 PURE = 0.4  # of the way to the nearest ink: the most that hue varies within an ink's marks
 BROWNING = 1.6  # One pen runs from black to brown as it thins, so the gap is wider that way.
-FEWEST_BROWN_MARKS = 60  # Fewer are foxing, or the edge of a stain.
+# The least support for a peak, for strays, and for a hue that a stain or a gutter could have.
+# A line gains about one for every two pixels of its length, and writing more, but specks nothing.
+PEAK_SUPPORT, STRAY_SUPPORT, BROWN_SUPPORT = 24, 70, 300
 STRAY = 1.4 * HUE_GAP
 RAREST = 1 / 1500  # of the marks
 AMONG = 3
@@ -37,6 +39,10 @@ class _Colour(NamedTuple):
     @classmethod
     def of(cls, marks: np.ndarray) -> _Colour:
         return cls(np.median(marks["pooled"]["hue"], axis=0), marks)
+
+    @property
+    def support(self) -> int:
+        return int(self.marks["alike"].sum())
 
 
 def hues_of(marks: np.ndarray) -> list[np.ndarray]:
@@ -81,15 +87,16 @@ def _is_new(new: _Colour, kept: list[_Colour]) -> bool:
     """Crossings and colour fringes have hues of their own too, but they vary within a mark."""
     gap = min(np.linalg.norm(new.hue - old.hue) for old in kept)
     is_pure = np.median(new.marks["mixture"]) < PURE * gap
-    return len(new.marks) >= FEWEST_MARKS and is_pure and all(_differ(new, old) for old in kept)
+    return new.support >= PEAK_SUPPORT and is_pure and all(_differ(new, old) for old in kept)
 
 
 def _differ(new: _Colour, old: _Colour) -> bool:
     across, up = new.hue - old.hue
     wider = leeway(new.hue, old.hue)
-    if np.linalg.norm(old.hue) < 2 * HUE_GAP and len(new.marks) < FEWEST_BROWN_MARKS:
-        return bool(_distance(new.hue[None], old.hue, STAIN)[0] > HUE_GAP * wider)
     is_warm = max(new.hue[0], old.hue[0]) < HUE_GAP
+    could_be_stain = is_warm and _distance(new.hue[None], old.hue, STAIN)[0] < 2 * HUE_GAP
+    if could_be_stain and across < -abs(up) and new.support < BROWN_SUPPORT:
+        return False
     return bool(np.hypot(across / max(wider, BROWNING * is_warm), up / wider) > HUE_GAP)
 
 
@@ -112,7 +119,7 @@ def _add_strays(marks: np.ndarray, kept: list[_Colour]) -> None:
         is_among = np.median(new.marks["unlike"]) > AMONG * np.median(new.marks["alike"])
         is_fringe = np.median(new.marks["width"]) < NARROWEST * blur_of(marks)
         is_apart = is_among or _beyond_scatter(new.hue, marks["hue"], kept)
-        if is_apart and not is_fringe and _is_new(new, kept):
+        if new.support >= STRAY_SUPPORT and is_apart and not is_fringe and _is_new(new, kept):
             kept.append(new)
 
 

@@ -88,7 +88,8 @@ def _are_two_inks(pale: np.ndarray, deep: np.ndarray, ratio: float, blur: float)
     shift, purity, deep_purity = np.linalg.norm([hue - deep_hue, hue, deep_hue], axis=1)
     if deep_purity < COLOURED and (hue - deep_hue) @ BROWNING > HUE_SHIFT:
         return False  # Pencil is no browner than print. Stains, page edges and thinned ink are.
-    if np.quantile(pale["width"], 0.25) > min(RESOLVED * blur, np.median(deep["width"])):
+    narrow, usual = np.quantile(pale["width"], [0.25, 0.5])
+    if narrow > RESOLVED * blur or usual > np.median(deep["width"]):
         return True
     # A thinner line of the same colour would have the same hue, or a greyer one.
     return bool(
