@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamseg.documents.ground import Style, grey
+from streamseg.documents.ground import VEIL, Style, grey
 from streamseg.documents.morphology import closed
 from streamseg.jit import kernel
 
@@ -17,7 +17,6 @@ WARMTH, PURPLE = PIXELS, PIXELS + 4  # two chroma planes, at half size
 BREADTH, TINT, LEVEL, HINT, STYLE = range(PIXELS + 8, PIXELS + 13)
 FEATURES = STYLE + len(Style._fields)
 LOCAL_RADIUS = 4  # blocks; the local ground follows any fill or shadow that is wider
-VEIL = 12  # levels added to each divisor, so that noise on a black ground stays small
 PLAIN = 0.06  # of the page's contrast
 LIMIT = 2.0  # Features are clipped to this, which bounds what rare pixels can do.
 
@@ -32,13 +31,15 @@ def features_of(
     """
     local = closed(block_means(planes), LOCAL_RADIUS)
     features = np.empty((FEATURES, *hint.shape), np.float32)
-    _darkness(planes, local, np.float32(1 / style.contrast), features)
     # A stroke too broad for the local ground still shows against the page's.
-    darkness = (ground - local) / (ground + np.float32(VEIL))
+    missing = ground - local
+    darkness = missing / (ground + np.float32(VEIL))
+    raised = local + (3 * hint).clip(0, 1) * np.maximum(missing[: len(local)], 0)
+    _darkness(planes, raised, np.float32(1 / style.contrast), features)
     features[BREADTH] = (grey(darkness) / np.float32(style.contrast)).clip(-LIMIT, LIMIT)
     features[TINT] = (2 * (darkness.max(axis=0) - darkness.min(axis=0))).clip(0, LIMIT)
     features[LEVEL] = local[len(local) // 2] / np.float32(128) - 1
-    features[HINT] = hint
+    features[HINT] = np.minimum(hint, (5 * darkness.max(axis=0)).clip(0))  # No solid is light.
     features[STYLE:] = np.float32(
         [
             2 * style.contrast - 1,

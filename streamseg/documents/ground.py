@@ -11,6 +11,7 @@ from streamseg.documents.survey import Cells
 
 STROKE_RADIUS = 4  # cells; anything dark and wider is ground, unless the layout calls it a solid
 DARKEST_GROUND = 16  # Darker grounds would only magnify noise.
+VEIL = 12  # levels added to each divisor, so that noise on a black ground stays small
 FAINTEST_PAGE = 0.15  # A page's contrast is taken as at least this, so that grain stays small.
 FAINTEST_STEP = 0.04
 COARSEST_GRAIN = 0.06
@@ -32,19 +33,16 @@ def grey(rgb: np.ndarray) -> np.ndarray:
 
 def ground_of(cells: Cells, solid: np.ndarray) -> np.ndarray:
     """3 × rows × columns: each cell's colour without its marks. `solid` cells are all ink."""
-    if not cells.seen.any():
-        return np.full(cells.light.shape, 255, np.float32)
-    ground = closed(cells.light, STROKE_RADIUS).astype(np.float32)
-    bare = cells.seen & ~dilated(solid, 2)
-    ground = np.maximum(ground, filled(ground, bare if bare.any() else cells.seen))
+    ground, bare = closed(cells.light, STROKE_RADIUS).astype(np.float32), ~dilated(solid, 2)
+    if bare.any():
+        ground = np.maximum(ground, filled(ground, bare))
     return np.maximum(smoothed(ground), DARKEST_GROUND)
 
 
 def style_of(cells: Cells, ground: np.ndarray, written: np.ndarray) -> Style:
     """The style of the marks in the `written` cells, which leave out surround and pictures."""
-    inside = cells.probed & written
-    level = grey(ground)[inside]
-    depth, step = 1 - cells.low[inside] / level, cells.step[inside] / level
+    level = grey(ground)[written]
+    depth, step = 1 - cells.low[written] / level, cells.step[written] / level
     grain = float(np.quantile(step, 0.2)) if step.size else 0.0
     floor = FAINTEST_STEP + 2 * min(grain, COARSEST_GRAIN)
     marked = (step > floor) & (depth > floor)

@@ -60,13 +60,13 @@ def label(page: Page, labels: Labels, with_underlying: bool, tile: Tile) -> list
 
 
 def _label_square(page: Page, labels: Labels, tile: Tile, under: np.ndarray) -> np.ndarray:
-    planes = planes_of(tile.pixels)
+    planes = planes_of(tile.pixels, tile.valid)
     core = planes[:, *tile.core]
     if page.bitonal:
         top = (core[0] == 255 * page.negative) * labels.of_inks[0]
     else:
         top = _ground_labels(page, labels, core, tile.box)
-        strokes = find_strokes(page, planes, tile.valid, tile.outer)
+        strokes = find_strokes(page, planes, tile.outer)
         if (strokes.logits > 0).any():
             _add_inks(page, labels, strokes, tile.box, top, under)
     if tile.valid is not None:

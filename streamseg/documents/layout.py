@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.documents.grids import around, interpolated
+from streamseg.documents.ground import VEIL
 from streamseg.documents.inference import LAYOUT, Weights
-from streamseg.documents.morphology import components, dilated, eroded, smoothed
+from streamseg.documents.morphology import closed, components, dilated, eroded, on_border, smoothed
 from streamseg.geometry import Box
 
 CELL = 2  # pixels of the thumbnail
+LAYOUT_FEATURES = 8
 STRIDE = 4  # The network takes whole squares of this many.
 SURE = 0.9  # A region counts only if a good part of it is this likely.
+LIKELY = 0.7  # This is enough for a fill, which hides no mark.
 SURE_SHARE = 0.25
 SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
 SMALLEST_FILL, SMALLEST_PICTURE = 30, 150  # cells
@@ -63,40 +66,63 @@ class Region(NamedTuple):
         return slope * planes.mean(axis=0, dtype=np.float32) + offset > 0.5
 
 
+def layout_features(thumbnail: np.ndarray) -> np.ndarray:
+    """The network's input, from RGB levels: colour, fine detail, and the ground against the paper."""
+    red, green, blue = thumbnail / np.float32(255)
+    level, ground = (red + blue) / 4 + green / 2, closed(thumbnail, 2) + np.float32(VEIL)
+    marks = 1 - (thumbnail[1] + np.float32(VEIL)) / ground[1]
+    # The paper is the light ground that bears the marks.
+    sample = ground[:, ::6, ::6].reshape(3, -1)
+    weights = (smoothed(marks[::2, ::2])[::3, ::3].ravel() + 0.02) * sample[1] ** 2
+    order = np.argsort(sample[1], kind="stable")
+    ranks = np.cumsum(weights[order]) / weights.sum()
+    paper = sample[:, order[np.searchsorted(ranks, 0.4) : np.searchsorted(ranks, 0.7) + 1]].mean(1)
+    tint = np.log(ground / paper[:, None, None])
+    colour = [
+        3 * level - 1.5,
+        6 * (level - smoothed(level, 2)),
+        3 * (red - blue),
+        4 * (green - level),
+    ]
+    against = np.tanh([3 * tint[1], 4 * (tint[0] - tint[2]), 3 * (2 * tint[1] - tint[0] - tint[2])])
+    return np.array([*colour, 3 * marks, *(1.5 * against)], np.float32)
+
+
 def probabilities(thumbnail: np.ndarray, weights: Weights) -> Layout:
     rows, columns = (-(-size // CELL) for size in thumbnail.shape[1:])
     if min(thumbnail.shape[1:]) < SMALLEST_PAGE:
         return Layout(*np.zeros((len(Layout._fields), rows, columns), np.float32))
     spare = [(0, 0), *((0, -size % STRIDE) for size in thumbnail.shape[1:])]
-    logits = weights.run(LAYOUT, np.pad(thumbnail / np.float32(255), spare, "edge"))
+    logits = weights.run(LAYOUT, layout_features(np.pad(thumbnail, spare, "edge")))
     return Layout(*(0.5 + 0.5 * np.tanh(logits[:, :rows, :columns] / 2)))
 
 
-def decide(likely: Layout, negative: bool | None = None) -> Layout:
+def decide(likely: Layout) -> Layout:
     """Masks of the regions that are beyond doubt. The rest is paper, where every mark is kept."""
     surround = _surround(likely.surround)
     picture = _sure(likely.picture * ~surround, SMALLEST_PICTURE)
-    fill = _sure(likely.fill * ~surround * ~picture, SMALLEST_FILL)
-    solid = (likely.solid > 0.5) & ~surround & ~picture
-    if negative is not None:
-        return Layout(surround, fill, picture, np.full(fill.shape, negative), solid)
-    # Whatever is in doubt has the polarity of most of the page.
-    mostly = bool(likely.negative[~surround].mean() > 0.5)
+    sheet = ~surround & ~picture
+    # Whatever is in doubt has the polarity of most of the sheet.
+    mostly = is_mostly(likely.negative > 0.5, sheet)
     other = _sure(np.abs(likely.negative - mostly) * ~surround, SMALLEST_FILL)
-    return Layout(surround, fill, picture, other ^ mostly, solid)
+    fill = _sure(likely.fill * sheet, SMALLEST_FILL, LIKELY)
+    return Layout(surround, fill, picture, other ^ mostly, (likely.solid > 0.5) & sheet)
 
 
-def _sure(probability: np.ndarray, smallest: int) -> np.ndarray:
+def is_mostly(mask: np.ndarray, among: np.ndarray) -> bool:
+    return bool(2 * np.count_nonzero(mask & among) > np.count_nonzero(among))
+
+
+def _sure(probability: np.ndarray, smallest: int, least: float = SURE) -> np.ndarray:
     parts = components(probability > 0.5)
     size = np.bincount(parts.ravel())
-    sure = np.bincount(parts[probability > SURE], minlength=len(size))
+    sure = np.bincount(parts[probability > least], minlength=len(size))
     return ((size >= smallest) & (sure > SURE_SHARE * size))[parts]
 
 
 def _surround(probability: np.ndarray) -> np.ndarray:
     parts = components(_sure(probability, 1))
     kept = np.bincount(parts.ravel()) < LARGEST_HOLE * parts.size
-    for border in (parts[0], parts[-1], parts[:, 0], parts[:, -1]):
-        kept[border] = True
+    kept[on_border(parts)] = True
     surround = kept[parts] & (parts > 0)
     return surround & (surround.mean() < 1 - LEAST_PAGE)

@@ -49,6 +49,10 @@ def filled(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.where(known, values, smoothed(coarse.repeat(2, 1).repeat(2, 2)[:, :rows, :columns]))
 
 
+def on_border(grid: np.ndarray) -> np.ndarray:
+    return np.concatenate([grid[0], grid[-1], grid[:, 0], grid[:, -1]])
+
+
 def components(mask: np.ndarray) -> np.ndarray:
     """The 4-connected parts of a mask, numbered from 1."""
     return ndimage.label(mask)[0]

@@ -9,10 +9,11 @@ import numpy as np
 
 from streamseg.documents import layout
 from streamseg.documents.grids import nearest, shrunk
-from streamseg.documents.ground import Style, ground_of, style_of
+from streamseg.documents.ground import Style, grey, ground_of, style_of
 from streamseg.documents.inference import Weights
 from streamseg.documents.layout import CELL, RIM, Layout, Region
-from streamseg.documents.morphology import closed, eroded, smoothed
+from streamseg.documents.morphology import closed, dilated, eroded, smoothed
+from streamseg.documents.safeguards import dark_solids, without_false_negatives
 from streamseg.documents.survey import Cells, cell_grid
 from streamseg.documents.thumbnail import thumbnail_grid, thumbnail_of
 from streamseg.documents.tints import tints_of
@@ -35,11 +36,12 @@ class Survey(NamedTuple):
 
 
 class Zone(NamedTuple):
-    """The part of a page that has one polarity, described as a positive."""
+    """The part of a page that has one polarity, as a positive, by cell of the survey."""
 
     negative: bool
-    cells: np.ndarray  # of the layout: which belong to it
-    ground: np.ndarray  # 3 × the survey's cells, in levels
+    cells: np.ndarray  # which belong to it
+    ground: np.ndarray  # RGB
+    hint: np.ndarray  # 1 in a solid of ink, and -1 in a picture
     style: Style
 
 
@@ -53,7 +55,6 @@ class Page:
     zones: tuple[Zone, ...]  # that of the page's own polarity first
     written: np.ndarray  # by cell of the survey: where marks of that polarity may lie
     bare: np.ndarray  # by cell of the survey: where the ground is the paper itself
-    hint: np.ndarray  # for the stroke network, by cell of the layout
     doubt: np.ndarray  # by cell of the layout: the logit that a mark must pass there
     surround: Region | None
     fill: Region | None
@@ -70,32 +71,28 @@ class Page:
 
 def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> Page:
     """The page that a survey shows. Its polarity is recognised unless it is given."""
-    thumbnail, side = thumbnail_of(survey.sums), CELL * thumbnail_grid(survey.shape).cell[0]
-    survey_side = cell_grid(survey.shape).cell[0]
-    likely = layout.probabilities(thumbnail, weights)
-    if survey.bitonal:
-        likely, negative = Layout(*np.zeros_like(likely)), bool(negative)
-    parts = layout.decide(likely, negative)
-    if negative is None:
-        negative = bool(parts.negative[~parts.surround].mean() > 0.5)
-
-    def surveyed(mask: np.ndarray) -> np.ndarray:
-        return nearest(mask, side, Box.of(survey.shape), survey_side)
-
-    zones, sheet = [], ~parts.surround & ~parts.picture
-    for polarity in (negative, not negative):
-        if (own := parts.negative == polarity).any():
-            cells = Cells.of(survey.words, polarity)
-            ground = ground_of(cells, surveyed(parts.solid & own))
-            style = style_of(cells, ground, surveyed(eroded(own & sheet, 1)))
-            zones.append(Zone(polarity, own, ground.round().astype(np.uint8), style))
-    scale = _scale(zones[0].style)
-    zones = [zone._replace(style=_reduced(zone.style, scale)) for zone in zones]
-
-    bare = surveyed(zones[0].cells & sheet & ~parts.fill)
+    thumbnail, image = thumbnail_of(survey.sums, survey.shape), Box.of(survey.shape)
+    side, survey_side = CELL * thumbnail_grid(survey.shape).cell[0], cell_grid(survey.shape).cell[0]
+    colours, likely = shrunk(thumbnail, CELL), layout.probabilities(thumbnail, weights)
+    parts = layout.decide(Layout(*np.zeros_like(likely)) if survey.bitonal else likely)
+    surveyed = Layout(*nearest(np.array(parts), side, image, survey_side))
+    sheet = ~surveyed.surround & ~surveyed.picture
+    if negative is not None:
+        surveyed.negative[:] = negative
+    elif surveyed.negative.any():
+        means, cells = (
+            nearest(grey(colours), side, image, survey_side),
+            Cells.of(survey.words, False),
+        )
+        surveyed.negative[:] = without_false_negatives(surveyed.negative, cells, means)
+    negative = layout.is_mostly(surveyed.negative, sheet if sheet.any() else ~sheet)
+    polarities = [negative, not negative][: 1 + (surveyed.negative != negative).any()]
+    zones = [_zone(survey, surveyed, polarity) for polarity in polarities]
+    scale, bare = _scale(zones[0].style), zones[0].cells & sheet & ~surveyed.fill
     paper = _usual(zones[0].ground, bare if bare.any() else ~bare)
-    colours = shrunk(thumbnail, CELL)
-    unmarked = np.where(parts.negative, -closed(-colours, 1), closed(colours, 1))
+
+    reversed_ = nearest(surveyed.negative, survey_side, image, side)
+    unmarked = np.where(reversed_, -closed(-colours, 1), closed(colours, 1))
     tints = tints_of(unmarked, parts.fill, 255 - paper if negative else paper)
     levels = colours.mean(axis=0)
     return Page(
@@ -104,11 +101,10 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
         survey_side=survey_side,
         layout_side=side,
         scale=scale,
-        zones=tuple(zones),
-        written=surveyed(eroded(zones[0].cells & sheet, 1)),
+        zones=tuple(zone._replace(style=_reduced(zone.style, scale)) for zone in zones),
+        written=eroded(zones[0].cells & sheet, 1),
         bare=bare,
         doubt=_doubt(parts),
-        hint=smoothed(parts.solid - parts.picture.astype(np.float32)).astype(np.float16),
         surround=Region.of(parts.surround, levels, side),
         fill=Region.of(parts.fill, levels, side),
         picture=Region.of(parts.picture, levels, side),
@@ -120,6 +116,17 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
         },
         picture_colour=_usual(colours, parts.picture) if parts.picture.any() else None,
     )
+
+
+def _zone(survey: Survey, parts: Layout, negative: bool) -> Zone:
+    """`parts` are by cell of the survey."""
+    cells, own = Cells.of(survey.words, negative), parts.negative == negative
+    sheet = own & ~parts.surround & ~parts.picture
+    solid = parts.solid & own | dilated(dark_solids(cells, sheet), 1)
+    ground = ground_of(cells, solid)
+    style = style_of(cells, ground, eroded(sheet, 1))
+    hint = smoothed(solid - parts.picture.astype(np.float32)).astype(np.float16)
+    return Zone(negative, own, ground.round().astype(np.uint8), hint, style)
 
 
 def _doubt(parts: Layout) -> np.ndarray:

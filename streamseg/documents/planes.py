@@ -21,8 +21,11 @@ def bands_of(pixels: np.ndarray) -> list[range]:
     return [range(k * count // 3, max((k + 1) * count // 3, k * count // 3 + 1)) for k in range(3)]
 
 
-def planes_of(pixels: np.ndarray) -> np.ndarray:
-    """A new array of grey, or of R, G and B. Other channels are averaged in three bands."""
+def planes_of(pixels: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
+    """A new array of grey, or of R, G and B. Other channels are averaged in three bands.
+
+    Invalid pixels are white, so that lettering on a transparent ground has paper around it.
+    """
     pixels, channels = in_bytes(pixels), pixels.shape[2]
     if channels not in (1, 3):
         planes = np.empty((3, *pixels.shape[:2]), np.uint8)
@@ -30,6 +33,8 @@ def planes_of(pixels: np.ndarray) -> np.ndarray:
             _average(frozen(pixels).reshape(-1, channels), band.start, band.stop, plane.reshape(-1))
     else:
         planes = channels_first(pixels)
+    if valid is not None:
+        planes[:, ~valid] = 255
     return planes
 
 

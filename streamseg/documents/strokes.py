@@ -32,22 +32,18 @@ class Strokes(NamedTuple):
     logits: np.ndarray  # of each pixel's being ink
 
 
-def find_strokes(page: Page, planes: np.ndarray, valid: np.ndarray | None, box: Box) -> Strokes:
+def find_strokes(page: Page, planes: np.ndarray, box: Box) -> Strokes:
     """`planes` hold `box`, whose corner lies on a multiple of STRIDE × the page's scale."""
-    if valid is not None and not valid.all():
-        zone = page.zones[0]
-        ground = nearest(zone.ground[-len(planes) :], page.survey_side, box)
-        planes = np.where(valid, planes, ~ground if zone.negative else ground)
     if page.scale > 1:
         planes = (shrunk(planes, page.scale) + 0.5).astype(np.uint8)
     shape = [round_up(size, STRIDE) for size in planes.shape[1:]]
     if any(spare := [want - has for want, has in zip(shape, planes.shape[1:], strict=True)]):
         planes = np.pad(planes, [(0, 0), (0, spare[0]), (0, spare[1])], "edge")
     box = Box.of((shape[0] * page.scale, shape[1] * page.scale)).moved(box.top, box.left)
-    zones = [zone for zone in page.zones if around(zone.cells, page.layout_side, box).any()]
+    zones = [zone for zone in page.zones if around(zone.cells, page.survey_side, box).any()]
     found, *others = (_in_zone(page, zone, planes, box) for zone in zones)
     for zone, other in zip(zones[1:], others, strict=True):
-        own = nearest(zone.cells, page.layout_side, box, BLOCK * page.scale)
+        own = nearest(zone.cells, page.survey_side, box, BLOCK * page.scale)
         pixels = own.repeat(BLOCK, 0).repeat(BLOCK, 1)
         found = Strokes(
             box,
@@ -82,7 +78,7 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     """The whole window, as if it all had the zone's polarity."""
     step, planes = BLOCK * page.scale, ~planes if zone.negative else planes
     ground = interpolated(zone.ground, page.survey_side, box, step)
-    hint = interpolated(page.hint, page.layout_side, box, step)
+    hint = interpolated(zone.hint, page.survey_side, box, step)
     features = features_of(planes, ground, hint, zone.style)
     if is_plain(features) or (around(page.doubt, page.layout_side, box) == NO_MARK).all():
         return Strokes(box, planes, ground, np.full(planes.shape[1:], -NO_MARK, np.float32))

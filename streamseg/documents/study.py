@@ -15,7 +15,7 @@ from streamseg.documents.page import Page, Survey, describe
 from streamseg.documents.planes import planes_of
 from streamseg.documents.strokes import STRIDE, find_strokes, flattened_window
 from streamseg.documents.survey import WORDS, Cells, cell_grid, survey_tile
-from streamseg.documents.thumbnail import SUMS, sum_tile, thumbnail_grid
+from streamseg.documents.thumbnail import sum_tile, thumbnail_grid
 from streamseg.engine.plan import MB, Demand
 from streamseg.engine.tile_pass import Tile, TilePass
 from streamseg.geometry import Box, ceil_div
@@ -36,7 +36,7 @@ def demand(header: Header) -> Demand:
     # A task's part of the survey can span the grids, when its tiles go on in the next panel.
     return Demand(
         pixel_bytes=3 * min(header.channels, 3) + 2,
-        worker_bytes=4 * (WORDS * cells + SUMS * pixels),
+        worker_bytes=4 * (WORDS * cells + 3 * pixels),
         shared_bytes=KEPT_BYTES * (cells + pixels),
         idle_bytes=max(
             (CELL_BYTES - KEPT_BYTES) * cells + THUMBNAIL_BYTES * pixels, LEARNING_BYTES
@@ -55,18 +55,19 @@ def survey_page(tile_pass: TilePass, negative: bool | None) -> tuple[Page, Surve
 
 def _survey(cell: int, pixel: int, tiles: Iterable[Tile]) -> Totals:
     def totals_of(tile: Tile) -> Totals:
-        planes = planes_of(tile.pixels)
-        cells, words = survey_tile(planes, tile.valid, tile.box, cell)
-        pixels, sums = sum_tile(planes, tile.valid, tile.box, pixel)
-        return np.array(cells), words, np.array(pixels), sums, np.array([_has_tones(planes, tile)])
+        planes = planes_of(tile.pixels, tile.valid)
+        cells, words = survey_tile(planes, tile.box, cell)
+        pixels, sums = sum_tile(planes, tile.box, pixel)
+        return np.array(cells), words, np.array(pixels), sums, np.array([_has_tones(planes)])
 
     parts = map(totals_of, tiles)
     return _joined(*parts)
 
 
-def _has_tones(planes: np.ndarray, tile: Tile) -> bool:
-    toned = (planes != 255 * (planes[0] > 0).astype(np.uint8)).any(axis=0)
-    return bool((toned if tile.valid is None else toned & tile.valid).any())
+def _has_tones(planes: np.ndarray) -> bool:
+    """The first row settles it for nearly every tile of a scan."""
+    parts = (planes[:, :1], planes)
+    return any((part != (part[0] > 0) * np.uint8(255)).any() for part in parts)
 
 
 def _joined(*parts: Totals) -> Totals:
@@ -87,7 +88,7 @@ def _mosaic(boxes: Totals, grids: Totals, join: np.ufunc) -> Totals:
 def find_inks(tile_pass: TilePass, page: Page, survey: Survey) -> list[inks.Ink]:
     """The page's inks, the most used first, from the strokes in a few windows."""
     if page.bitonal:
-        marked = survey.sums[0] != 255 * survey.sums[3] * (not page.negative)
+        marked = Cells.of(survey.words, page.negative).dark < 255
         return [inks.Ink(inks.BLACK.hue, 1.0)] if marked.any() else []
     side, image = SAMPLE_SIDE * page.scale, Box.of(survey.shape)
     most = np.clip(SAMPLED_SHARE * image.area // side**2, LEAST_SAMPLES, MOST_SAMPLES)
@@ -108,5 +109,5 @@ def find_inks(tile_pass: TilePass, page: Page, survey: Survey) -> list[inks.Ink]
 
 
 def _measure(page: Page, tiles: Iterable[Tile]) -> list[np.ndarray]:
-    windows = (find_strokes(page, planes_of(t.pixels), t.valid, t.outer) for t in tiles)
+    windows = (find_strokes(page, planes_of(t.pixels, t.valid), t.outer) for t in tiles)
     return [inks.measure(flattened_window(strokes), strokes.logits > 0) for strokes in windows]

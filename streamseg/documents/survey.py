@@ -23,10 +23,8 @@ LIGHTEST, DARKEST, PROBED = range(WORDS := 3)
 class Cells(NamedTuple):
     """A survey as dark ink on light paper. Every array is rows × columns, or 3 of them for RGB."""
 
-    seen: np.ndarray  # whether the cell has valid pixels
     light: np.ndarray  # RGB of the lightest block
     dark: np.ndarray  # RGB of the darkest block
-    probed: np.ndarray  # whether the probe is valid
     low: np.ndarray  # the least grey of the probe's 2 × 2 blocks
     step: np.ndarray  # the greatest difference between two of them that touch
 
@@ -36,9 +34,8 @@ class Cells(NamedTuple):
         fields = np.ascontiguousarray(np.moveaxis(fields, -1, 1))
         # The dark word holds inverted values, so a negative only swaps it with the light one.
         light, dark = fields[[DARKEST, LIGHTEST] if negative else [LIGHTEST, DARKEST]]
-        low, high, step, probed = fields[PROBED]
-        seen = (words[LIGHTEST] | words[DARKEST]) > 0
-        return cls(seen, light[:3], ~dark[:3], probed > 0, ~high if negative else low, step)
+        low, high, step, _ = fields[PROBED]
+        return cls(light[:3], ~dark[:3], ~high if negative else low, step)
 
 
 def cell_grid(shape: Shape) -> Grid:
@@ -48,35 +45,23 @@ def cell_grid(shape: Shape) -> Grid:
     return grid
 
 
-def survey_tile(
-    planes: np.ndarray, valid: np.ndarray | None, box: Box, side: int
-) -> tuple[Box, np.ndarray]:
+def survey_tile(planes: np.ndarray, box: Box, side: int) -> tuple[Box, np.ndarray]:
     """The cells that `box` touches, and its part of their words. It starts on a probe's corner."""
-    cells = Box(
-        box.top // side, box.left // side, (box.bottom - 1) // side + 1, (box.right - 1) // side + 1
-    )
-    margins = [(0, -size % PROBE) for size in box.shape]
+    cells, margins = box.reduced(side), [(0, -size % PROBE) for size in box.shape]
     if any(after for _, after in margins):
         planes = np.pad(planes, [(0, 0), *margins], "edge")
-        valid = None if valid is None else np.pad(valid, margins, "edge")
-    height, width = planes.shape[1] // PROBE, planes.shape[2] // PROBE
-    whole: Any = np.ones((height, width), bool)
-    if valid is not None:
-        whole = valid.reshape(height, PROBE, -1).all(1).reshape(height, width, PROBE).all(2)
     words = np.zeros((WORDS, *cells.shape), np.uint32)
-    _survey(planes, whole, box.top % side // PROBE, box.left % side // PROBE, side // PROBE, words)
+    _survey(planes, box.top % side // PROBE, box.left % side // PROBE, side // PROBE, words)
     return cells, words
 
 
 @kernel
-def _survey(
-    planes: np.ndarray, whole: np.ndarray, top: int, left: int, stride: int, words: np.ndarray
-) -> None:
+def _survey(planes: np.ndarray, top: int, left: int, stride: int, words: np.ndarray) -> None:
     """`top`, `left` and `stride`, which is a cell's side, count probes."""
-    channels, _, width = planes.shape
+    channels, height, width = planes.shape
     pairs = np.empty((4, 4, width // 2), np.uint16)  # R, G, B and grey sums of 2 × 2 blocks
     blocks = np.empty((2, width // 4), np.uint32)
-    for row in range(whole.shape[0]):
+    for row in range(height // PROBE):
         for y in range(4):
             for channel in range(3):
                 plane, sums = planes[channel % channels], pairs[channel, y]
@@ -96,14 +81,13 @@ def _survey(
                     packed[x] |= np.uint32((total + 2 * shift - 2) >> shift) << 8 * channel
         i, probe_row = divmod(top + row, stride)
         j, probe_column = 0, left
-        for column in range(whole.shape[1]):
-            if whole[row, column]:
-                a, b = blocks[0, 2 * column], blocks[0, 2 * column + 1]
-                c, d = blocks[1, 2 * column], blocks[1, 2 * column + 1]
-                words[LIGHTEST, i, j] = max(words[LIGHTEST, i, j], a, b, c, d)
-                words[DARKEST, i, j] = max(words[DARKEST, i, j], np.uint32(~min(a, b, c, d)))
-                if probe_row == 0 and probe_column == 0:
-                    words[PROBED, i, j] = _probe(pairs[3], 4 * column)
+        for column in range(width // PROBE):
+            a, b = blocks[0, 2 * column], blocks[0, 2 * column + 1]
+            c, d = blocks[1, 2 * column], blocks[1, 2 * column + 1]
+            words[LIGHTEST, i, j] = max(words[LIGHTEST, i, j], a, b, c, d)
+            words[DARKEST, i, j] = max(words[DARKEST, i, j], np.uint32(~min(a, b, c, d)))
+            if probe_row == 0 and probe_column == 0:
+                words[PROBED, i, j] = _probe(pairs[3], 4 * column)
             probe_column += 1
             if probe_column == stride:
                 j, probe_column = j + 1, 0
@@ -118,4 +102,4 @@ def _probe(greys: np.ndarray, start: int) -> int:
             low, high = min(low, grey), max(high, grey)
             beside, above = greys[y, start + max(x - 1, 0)], greys[max(y - 1, 0), start + x]
             step = max(step, abs(grey - np.int64(beside)), abs(grey - np.int64(above)))
-    return low | high << 8 | step << 16 | 1 << 24
+    return low | high << 8 | step << 16

@@ -11,7 +11,6 @@ from streamseg.geometry import Box, Grid, Shape
 from streamseg.jit import kernel
 
 MOST_PIXELS = 1 << 17
-SUMS = 4  # R, G, B, and the number of valid pixels
 
 
 def thumbnail_grid(shape: Shape) -> Grid:
@@ -21,27 +20,20 @@ def thumbnail_grid(shape: Shape) -> Grid:
     return grid
 
 
-def sum_tile(
-    planes: np.ndarray, valid: np.ndarray | None, box: Box, side: int
-) -> tuple[Box, np.ndarray]:
+def sum_tile(planes: np.ndarray, box: Box, side: int) -> tuple[Box, np.ndarray]:
     """The thumbnail's pixels that `box` touches, and its part of their sums."""
     cells = box.reduced(side)
-    sums = np.zeros((SUMS, *cells.shape), np.uint32)
-    counted = np.ones(box.shape, np.uint8) if valid is None else valid.astype(np.uint8)
-    for plane, out in zip(planes, sums, strict=False):
-        _add(
-            plane if valid is None else plane * counted, box.top % side, box.left % side, side, out
-        )
-    sums[len(planes) : 3] = sums[0]
-    _add(counted, box.top % side, box.left % side, side, sums[3])
+    sums = np.zeros((len(planes), *cells.shape), np.uint32)
+    for plane, out in zip(planes, sums, strict=True):
+        _add(plane, box.top % side, box.left % side, side, out)
     return cells, sums
 
 
-def thumbnail_of(sums: np.ndarray) -> np.ndarray:
-    """RGB levels as floats. Where no pixel is valid, the colours around are continued."""
-    if not (seen := sums[3] > 0).any():
-        return np.full(sums[:3].shape, 255, np.float32)
-    return filled((sums[:3] / np.maximum(sums[3], 1)).astype(np.float32), seen)
+def thumbnail_of(sums: np.ndarray, shape: Shape) -> np.ndarray:
+    """RGB levels, as floats, from the sums over an image of this shape."""
+    side = thumbnail_grid(shape).cell[0]
+    rows, columns = (np.minimum(size - np.arange(0, size, side), side) for size in shape)
+    return (sums / np.outer(rows, columns)).astype(np.float32)[np.arange(3) % len(sums)]
 
 
 @kernel

@@ -23,6 +23,7 @@ class Compositor:
         self.drawer, self.chance = drawer, drawer.chance
         chance = self.chance
         self.size = chance.scale(8, 22) if chance(0.45) else chance.scale(18, 75)
+        self.size *= chance.between(2, 4) if chance(0.08) else 1
         self.skew = chance.between(-2, 2) * chance(0.5)
         self.strength = chance.between(0.6, 0.97) if chance(0.8) else chance.between(0.2, 0.6)
         hue = chance.weighted({"black": 6, "brown": 2.5, "any": 1.5})
@@ -40,7 +41,13 @@ class Compositor:
         area = Box(
             *map(int, (top * height, left * width, (1 - bottom) * height, (1 - right) * width))
         )
-        plain = {self.text: 10, self.headline: 1, self.blank: 1.5, self.engraving: 0.8}
+        plain = {
+            self.text: 10,
+            self.headline: 1.5,
+            self.solid: 0.5,
+            self.blank: 1.5,
+            self.engraving: 0.8,
+        }
         rich = {self.panel: 5, self.reversed: 2.5, self.picture: 3.5, self.chart: 1.5, self.map: 1}
         kinds = plain | rich | {self.solid: 1.6, self.headline: 2} if chance(0.55) else plain
         if chance(0.08):
@@ -58,7 +65,7 @@ class Compositor:
         chance, drawer = self.chance, self.drawer
         if chance(0.1):
             lines = drawer.ruling(sheet.shape, chance.scale(14, 90), self.skew)
-            sheet.print(lines, 1 - chance.between(0.2, 0.6) * (1 - chance.colour((0, 1), (0, 0.7))))
+            sheet.print(lines, 1 - chance.scale(0.12, 0.6) * (1 - chance.colour((0, 1), (0, 0.7))))
         for _ in range(chance(0.12) * chance.whole(1, 7)):
             high = max(self.size * chance.between(1, 1.6), 14)
             part = sheet.part(self._anywhere(sheet, (int(high), chance.whole(3 * high, 800))))
@@ -223,8 +230,8 @@ class Compositor:
     def _other_ink(self) -> np.ndarray:
         chance = self.chance
         if chance(0.35):  # pencil
-            return 1 - chance.between(0.2, 0.55) * (1 - chance.colour((0, 1), (0, 0.1)))
-        return 1 - chance.between(0.35, 1) * (1 - chance.colour((0.55, 1), (0.4, 0.9)))
+            return 1 - chance.scale(0.15, 0.55) * (1 - chance.colour((0, 1), (0, 0.1)))
+        return 1 - chance.scale(0.28, 1) * (1 - chance.colour((0.55, 1), (0.4, 0.9)))
 
     def _screen(self, tone: np.ndarray, coarsest: float) -> np.ndarray:
         pitch, angle = self.chance.between(3, min(coarsest, 9)), self.chance.pick([0, 0.26, 0.785])

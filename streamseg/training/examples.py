@@ -10,8 +10,9 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from streamseg.documents.features import BLOCK, FEATURES, PIXELS, features_of
+from streamseg.documents.features import BLOCK, BREADTH, FEATURES, PIXELS, features_of
 from streamseg.documents.ground import ground_of, style_of
+from streamseg.documents.layout import layout_features
 from streamseg.documents.morphology import dilated, eroded, smoothed
 from streamseg.documents.survey import PROBE, Cells, survey_tile
 from streamseg.geometry import Box, Shape
@@ -56,9 +57,9 @@ class StrokeExamples:
         if sheet.negative.any() and chance(0.25):
             planes, positive, judged, ink = ~planes, sheet.negative, sheet.negative, sheet.ink
         side = PROBE * chance.weighted({1: 7, 2: 2, 4: 1})
-        cells = Cells.of(survey_tile(planes, None, Box.of(shape), side)[1], negative=False)
-        grid = cells.seen.shape
-        solid = _opened(sheet.ink & positive, chance.pick([6, 9, 14, 30]))
+        cells = Cells.of(survey_tile(planes, Box.of(shape), side)[1], negative=False)
+        grid = cells.low.shape
+        solid = _opened(sheet.ink & positive, chance.pick([6, 9, 14, 20, 28]))
         ground = ground_of(cells, _shares(solid, grid) > 0.3)
         written = _shares(positive & ~sheet.surround & ~sheet.picture, grid) > 0.9
         style = style_of(cells, ground, written)
@@ -86,7 +87,7 @@ class StrokeExamples:
         for _ in range(2):
             top, left = (self.chance.whole(0, size - CROP) for size in page.shape[:2])
             crops.append(page[top : top + CROP, left : left + CROP])
-        return max(crops, key=lambda crop: min(crop[..., 0].abs().mean().item(), 0.06))
+        return max(crops, key=lambda crop: min(crop[..., [0, BREADTH]].abs().mean().item(), 0.05))
 
 
 class LayoutExamples:
@@ -102,7 +103,10 @@ class LayoutExamples:
     def batch(self) -> tuple[Tensor, Tensor]:
         count, shape = self.chance.pick(THUMBNAIL_BATCHES)
         pixels, truth = zip(*(self._thumbnail(shape) for _ in range(count)), strict=True)
-        return torch.from_numpy(unit(np.stack(pixels))), torch.from_numpy(unit(np.stack(truth)))
+        features = torch.from_numpy(np.stack([layout_features(image) for image in pixels]))
+        return features.to(torch.bfloat16, memory_format=torch.channels_last), torch.from_numpy(
+            unit(np.stack(truth))
+        )
 
     def _thumbnail(self, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
         chance = self.chance

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from streamseg.documents.features import FEATURES
 from streamseg.documents.inference import LAYOUT, STROKES, file_of
+from streamseg.documents.layout import LAYOUT_FEATURES
 from streamseg.training.networks import Convolution
 
 
@@ -30,7 +31,7 @@ class _Calibration(quantization.CalibrationDataReader):
 
 def export(strokes: nn.Module, layout: nn.Module, batches: Sequence[Tensor], folder: Path) -> None:
     """The stroke network sees every pixel, so it runs in 8 bits, calibrated on `batches`."""
-    _export(layout, 3, file_of(folder, LAYOUT))
+    _export(layout, LAYOUT_FEATURES, file_of(folder, LAYOUT))
     with tempfile.TemporaryDirectory() as scratch:
         _export(strokes, FEATURES, floats := file_of(Path(scratch), STROKES))
         logging.disable(logging.WARNING)  # It advises the folding that is already done.

@@ -20,7 +20,7 @@ from streamseg.training.synthesis import real_page, synthetic_page
 LEARNING_RATE = 0.004
 LAST_RATE = 0.02  # of the first; it falls in a straight line
 FIRST_PAGES = 100
-STROKE_STEPS, LAYOUT_STEPS = 6, 4  # in a round, which makes one synthetic page and one real one
+STROKE_STEPS, LAYOUT_STEPS = 6, 5  # in a round, which makes one synthetic page and one real one
 CALIBRATION = 24  # batches that show the 8-bit network the range of its values
 SAVE_EVERY = 100  # rounds
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -30,7 +30,7 @@ def stroke_loss(logits: Tensor, truth: Tensor) -> Tensor:
     """Cross-entropy and Dice. A crop with little ink counts for more, so that faint ink does."""
     judged, ink = (truth >= 0).float(), truth.clamp(0)
     inked = ink.mean((1, 2, 3), keepdim=True)
-    weights = judged * (0.15 / (inked + 0.08)).clamp(max=1.5)
+    weights = judged * (0.15 / (inked + 0.08)).clamp(0.6, 1.5)
     entropy = functional.binary_cross_entropy_with_logits(logits, ink, weights)
     found, ink = logits.sigmoid() * weights, ink * weights
     return (

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from streamseg.documents.features import FEATURES, PIXELS
-from streamseg.documents.layout import Layout
+from streamseg.documents.layout import LAYOUT_FEATURES, Layout
 
 PARTS = len(Layout._fields)
 
@@ -86,20 +86,14 @@ class StrokeNetwork(nn.Module):
 
 
 class LayoutNetwork(nn.Module):
-    """From a thumbnail's RGB, 0 to 1, to the logits of each part of a page at half its size."""
+    """From a thumbnail's features to the logits of each part of a page at half its size."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = Convolution(4, 32, 4, stride=4)
+        self.stem = Convolution(LAYOUT_FEATURES, 32, 4, stride=4)
         self.body = UNet((32, 32, 48, 64, 64), sees_whole=True)
         self.head = nn.Conv2d(32, 4 * PARTS, 1)
         nn.init.constant_(self.head.bias, -2)  # type: ignore[arg-type]
 
-    def forward(self, rgb: Tensor) -> Tensor:
-        red, green, blue = rgb.split(1, 1)
-        grey = (red + blue) / 4 + green / 2
-        # Faint marks and tints would be lost beside the brightness itself.
-        detail = 6 * (grey - functional.avg_pool2d(grey, 5, 1, 2, count_include_pad=False))
-        planes = [3 * grey - 1.5, detail, 3 * (red - blue), 4 * (green - grey)]
-        x = torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
-        return functional.pixel_shuffle(self.head(self.body(self.stem(x))), 2)
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.head(self.body(self.stem(features))), 2)

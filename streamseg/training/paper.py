@@ -50,6 +50,16 @@ def show_through(sheet: Sheet, drawer: Drawer, size: float, strength: float) -> 
     part.tint((strength * cover).clip(0, 0.7), _stain_colour(chance))
 
 
+def fade(sheet: Sheet, paper: np.ndarray, chance: Chance) -> None:
+    """Most of the print turns faint, as on a poor film, while some of it stays strong."""
+    left = chance.between(0.15, 0.4) * (1 + 0.2 * chance.noise(sheet.shape, chance.scale(8, 100)))
+    for _ in range(chance.whole(1, 3)):
+        left[
+            anywhere(chance, sheet.shape, (chance.whole(40, 200), chance.whole(100, 500))).slices
+        ] = 1
+    sheet.paint((1 - blurred(left, 4)) * ~(sheet.fill | sheet.picture), paper)
+
+
 def age(sheet: Sheet, chance: Chance) -> None:
     for _ in range(chance(0.35) * chance.whole(1, 3)):
         _stain(sheet, chance)

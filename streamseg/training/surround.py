@@ -83,7 +83,10 @@ def _backdrop(drawer: Drawer, shape: Shape) -> np.ndarray:
     }[kind]
     rough = chance.scale(0.02, 0.2) if kind == "desk" else chance.scale(0.001, 0.02)
     texture = chance.noise(shape, chance.scale(1.5, 8), chance.pick([1, 1, 25]))
-    return colour * (1 + rough * (texture + chance.clouds(shape, 200)))
+    if kind == "desk" and chance(0.4):  # cloth
+        y, x = (np.arange(side, dtype=np.float32) * chance.between(-1, 1) for side in shape)
+        texture = 0.5 * texture + 1.5 * np.cos(y[:, None] + x)
+    return colour * (1 + rough * (texture + 0.5 * chance.clouds(shape, 200)))
 
 
 def _wood(chance: Chance) -> np.ndarray:

@@ -22,8 +22,11 @@ def synthetic_page(drawer: Drawer) -> Sheet:
     side, aspect = chance.between(560, 860), chance.scale(0.85, 1.3)
     new = chance(0.35)
     sheet = Sheet.of(paper.bare_paper(drawer, (int(side * aspect), int(side / aspect)), new))
+    bare, faded = sheet.pixels.copy(), compositor.strength > 0.45 and chance(0.12)
     compositor.compose(sheet)
-    if chance(0.12 if new else 0.55):
+    if faded:
+        paper.fade(sheet, bare, chance)
+    elif chance(0.12 if new else 0.55):
         strength = compositor.strength * chance.between(0.08, 0.5 if sheet.ink.any() else 0.25)
         paper.show_through(sheet, drawer, compositor.size, strength)
     compositor.annotate(sheet)
@@ -35,8 +38,12 @@ def synthetic_page(drawer: Drawer) -> Sheet:
         sheet = surround.surrounded(sheet, drawer)
     scanner.light(sheet, drawer)
     blur = chance.between(0.2, min(0.55 + compositor.size / 30, 2.8))
+    if faded:
+        blur = min(compositor.size / chance.between(14, 40), 2.5)
     noise = (
-        chance.scale(0.004, 0.05) * compositor.strength * float(sheet.pixels[:, ::8, ::8].mean())
+        chance.scale(0.002, 0.015 if faded else 0.05)
+        * compositor.strength
+        * float(sheet.pixels[:, ::8, ::8].mean())
     )
     sheet.pixels = scanner.scanned(sheet.pixels, chance, blur, noise)
     return _turned(sheet, chance.whole(1, 3) * chance(0.15))

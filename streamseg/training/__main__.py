@@ -1,0 +1,50 @@
+"""`python -m streamseg.training`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+import torch
+
+from streamseg.errors import StreamsegError
+from streamseg.training.learning import train
+from streamseg.training.material import Material
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("pages", nargs=-1, required=True, type=FOLDER)
+@click.argument("weights", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--photographs", required=True, type=FOLDER, help="Any photographs without text.")
+@click.option("--fonts", default="/usr/share/fonts", type=FOLDER, help="A folder for each family.")
+@click.option("--rounds", default=8000, type=click.IntRange(1), help="Each takes about 0.6 s.")
+@click.option("--seed", default=0)
+@click.option("--threads", default=1, type=click.IntRange(1))
+def main(
+    pages: tuple[Path, ...],
+    weights: Path,
+    photographs: Path,
+    fonts: Path,
+    rounds: int,
+    seed: int,
+    threads: int,
+) -> None:
+    """Train the networks of `layers`, and write them into the folder WEIGHTS.
+
+    Each folder of PAGES holds scans in images/, and in truth/ a file of the same stem for each,
+    with black ink on white. Training goes on from any checkpoints that WEIGHTS holds.
+    """
+    torch.set_num_threads(threads)
+    try:
+        material = Material(pages, photographs, fonts)
+    except (StreamsegError, OSError) as error:
+        raise click.ClickException(str(error)) from error
+    weights.mkdir(parents=True, exist_ok=True)
+    train(material, weights, rounds, seed=seed, report=click.echo)
+    click.echo(f"To use them, set STREAMSEG_WEIGHTS to {weights}")
+
+
+if __name__ == "__main__":
+    main()
