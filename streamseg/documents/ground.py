@@ -47,7 +47,9 @@ def style_of(cells: Cells, ground: np.ndarray, written: np.ndarray) -> Style:
     floor = FAINTEST_STEP + 2 * min(grain, COARSEST_GRAIN)
     marked = (step > floor) & (depth > floor)
     if not marked.any():
-        return Style(FAINTEST_PAGE, FAINTEST_PAGE, grain, USUAL_EDGE)
+        # The probes may have met solids and none of their edges.
+        deepest = float(depth.max(initial=FAINTEST_PAGE))
+        return Style(deepest, deepest, grain, USUAL_EDGE)
     weights = (step[marked] - floor) ** 2
     contrast, darkest = _quantiles(depth[marked], weights, 0.75, 0.98)
     (steepness,) = _quantiles(step[marked], weights, 0.75)

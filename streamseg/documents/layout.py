@@ -17,7 +17,9 @@ LAYOUT_FEATURES = 8
 STRIDE = 4  # The network takes whole squares of this many.
 SURE = 0.9  # A region counts only if a good part of it is this likely.
 LIKELY = 0.7  # This is enough for a fill, which hides no mark.
+POSSIBLE = 0.3  # A picture is kept whole, so it takes in whatever beside it is this likely.
 SURE_SHARE = 0.25
+FAINTEST_FILL = 0.06  # of the paper's light
 SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
 SMALLEST_FILL, SMALLEST_PICTURE = 30, 150  # cells
 LARGEST_HOLE = 0.02  # of the image; a larger part of the surround must reach its border
@@ -100,7 +102,7 @@ def probabilities(thumbnail: np.ndarray, weights: Weights) -> Layout:
 def decide(likely: Layout) -> Layout:
     """Masks of the regions that are beyond doubt. The rest is paper, where every mark is kept."""
     surround = _surround(likely.surround)
-    picture = _sure(likely.picture * ~surround, SMALLEST_PICTURE)
+    picture = _sure(likely.picture * ~surround, SMALLEST_PICTURE, extent=POSSIBLE)
     sheet = ~surround & ~picture
     # Whatever is in doubt has the polarity of most of the sheet.
     mostly = is_mostly(likely.negative > 0.5, sheet)
@@ -109,12 +111,20 @@ def decide(likely: Layout) -> Layout:
     return Layout(surround, fill, picture, other ^ mostly, (likely.solid > 0.5) & sheet)
 
 
+def tinted(fill: np.ndarray, colours: np.ndarray, paper: np.ndarray) -> np.ndarray:
+    """The parts of `fill` whose ground is not the paper's own colour."""
+    ratio = (colours + np.float32(VEIL)) / (paper[:, None, None] + VEIL)
+    return _sure(fill & (np.abs(ratio - 1).max(axis=0) > FAINTEST_FILL), SMALLEST_FILL)
+
+
 def is_mostly(mask: np.ndarray, among: np.ndarray) -> bool:
     return bool(2 * np.count_nonzero(mask & among) > np.count_nonzero(among))
 
 
-def _sure(probability: np.ndarray, smallest: int, least: float = SURE) -> np.ndarray:
-    parts = components(probability > 0.5)
+def _sure(
+    probability: np.ndarray, smallest: int, least: float = SURE, extent: float = 0.5
+) -> np.ndarray:
+    parts = components(probability > extent)
     size = np.bincount(parts.ravel())
     sure = np.bincount(parts[probability > least], minlength=len(size))
     return ((size >= smallest) & (sure > SURE_SHARE * size))[parts]

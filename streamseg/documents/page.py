@@ -77,13 +77,11 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
     parts = layout.decide(Layout(*np.zeros_like(likely)) if survey.bitonal else likely)
     surveyed = Layout(*nearest(np.array(parts), side, image, survey_side))
     sheet = ~surveyed.surround & ~surveyed.picture
+    cells = Cells.of(survey.words, negative=False)
     if negative is not None:
         surveyed.negative[:] = negative
     elif surveyed.negative.any():
-        means, cells = (
-            nearest(grey(colours), side, image, survey_side),
-            Cells.of(survey.words, False),
-        )
+        means = nearest(grey(colours), side, image, survey_side)
         surveyed.negative[:] = without_false_negatives(surveyed.negative, cells, means)
     negative = layout.is_mostly(surveyed.negative, sheet if sheet.any() else ~sheet)
     polarities = [negative, not negative][: 1 + (surveyed.negative != negative).any()]
@@ -91,9 +89,14 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
     scale, bare = _scale(zones[0].style), zones[0].cells & sheet & ~surveyed.fill
     paper = _usual(zones[0].ground, bare if bare.any() else ~bare)
 
-    reversed_ = nearest(surveyed.negative, survey_side, image, side)
-    unmarked = np.where(reversed_, -closed(-colours, 1), closed(colours, 1))
-    tints = tints_of(unmarked, parts.fill, 255 - paper if negative else paper)
+    # The lightest block of a cell is a fill's own colour, without the marks on it.
+    unmarked = np.where(surveyed.negative, ~closed(~cells.dark, 1), closed(cells.light, 1))
+    unmarked, plain = (
+        nearest(unmarked, survey_side, image, side),
+        255 - paper if negative else paper,
+    )
+    fill = layout.tinted(parts.fill, unmarked, plain)
+    tints = tints_of(unmarked, fill, plain)
     levels = colours.mean(axis=0)
     return Page(
         weights=weights,
@@ -106,13 +109,12 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
         bare=bare,
         doubt=_doubt(parts),
         surround=Region.of(parts.surround, levels, side),
-        fill=Region.of(parts.fill, levels, side),
+        fill=Region.of(fill, levels, side),
         picture=Region.of(parts.picture, levels, side),
         tints=tints,
         paper=paper,
         fill_colours={
-            int(tint): _usual(unmarked, parts.fill & (tints == tint))
-            for tint in np.unique(tints[parts.fill])
+            int(tint): _usual(unmarked, fill & (tints == tint)) for tint in np.unique(tints[fill])
         },
         picture_colour=_usual(colours, parts.picture) if parts.picture.any() else None,
     )

@@ -48,6 +48,11 @@ class Chance:
         hue = self.between(0, 1)
         return rgb(*colorsys.hsv_to_rgb(hue, self.between(*saturation), self.between(*value)))
 
+    def browned(self, least: float, most: float) -> np.ndarray:
+        """White that has lost so much of its blue, and some of its green."""
+        share = self.between(least, most)
+        return rgb(1, 1 - share * self.between(0.2, 0.6), 1 - share)
+
     def window(self, array: np.ndarray, shape: Shape, mode: str = "wrap") -> np.ndarray:
         """Any part of the last two axes, which are continued where they are too short."""
         missing = [

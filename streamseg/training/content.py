@@ -48,7 +48,7 @@ class Compositor:
             self.blank: 1.5,
             self.engraving: 0.8,
         }
-        rich = {self.panel: 5, self.reversed: 2.5, self.picture: 3.5, self.chart: 1.5, self.map: 1}
+        rich = {self.panel: 5, self.reversed: 2.5, self.picture: 4, self.chart: 1.5, self.map: 1}
         kinds = plain | rich | {self.solid: 1.6, self.headline: 2} if chance(0.55) else plain
         if chance(0.08):
             self.map(sheet.part(area))

@@ -20,7 +20,7 @@ from streamseg.training.synthesis import real_page, synthetic_page
 LEARNING_RATE = 0.004
 LAST_RATE = 0.02  # of the first; it falls in a straight line
 FIRST_PAGES = 100
-STROKE_STEPS, LAYOUT_STEPS = 6, 5  # in a round, which makes one synthetic page and one real one
+STROKE_STEPS, LAYOUT_STEPS = 6, 4  # in a round, which makes one synthetic page and one real one
 CALIBRATION = 24  # batches that show the 8-bit network the range of its values
 SAVE_EVERY = 100  # rounds
 Loss = Callable[[Tensor, Tensor], Tensor]

@@ -17,24 +17,29 @@ def bare_paper(drawer: Drawer, shape: Shape, new: bool) -> np.ndarray:
         zoom, page = chance.scale(0.5, 1.5), chance.pick(drawer.material.pages)
         size = int(shape[0] / zoom), int(shape[1] / zoom)
         return unit(resized(chance.window(page.paper, size, "symmetric"), shape))
-    kind = chance.weighted({"white": 30 if new else 1, "aged": 6, "dyed": 1, "papyrus": 1.3})
-    yellowing = chance.between(0.02, 0.3)
-    colour = {
-        "white": chance.colour((0, 0.06), (0.85, 1.03)),
-        "aged": chance.between(0.6, 0.98)
-        * rgb(1, 1 - yellowing * chance.between(0.2, 0.6), 1 - yellowing),
-        "dyed": chance.colour((0.1, 0.5), (0.5, 1)),
-        "papyrus": chance.between(0.35, 0.75) * rgb(1, chance.between(0.7, 0.85), 0.7 - yellowing),
-    }[kind]
-    texture = 1 + chance.scale(0.002, 0.03) * chance.noise(shape, chance.scale(1.2, 5))
-    if kind != "white":
+    colour = chance.colour((0, 0.06), (0.85, 1.03))
+    if chance(0.2 if new else 0.88):
+        colour = chance.between(0.6, 0.98) * chance.browned(0.02, 0.3)
+    if chance(0.03 if new else 0.12):
+        colour = chance.colour((0.1, 0.5), (0.5, 1))
+    texture = 1 + chance.scale(0.001, 0.03) * chance.noise(shape, chance.scale(1.2, 5))
+    if not new:
         texture += chance.scale(0.005, 0.05) * chance.clouds(shape, chance.scale(30, 400))
-    if kind == "papyrus" or chance(0.1):  # Fibres, or the wires of laid paper.
-        for stretch in (chance.scale(8, 40), 1 / chance.scale(8, 40)):
-            size = chance.scale(2, 6) / min(stretch, 1)
-            depth = chance.between(0.02, 0.09) if kind == "papyrus" else 0.015
-            texture += depth * chance.noise(shape, size, stretch)
+    if chance(0.1):  # The wires of laid paper.
+        texture += _fibres(shape, chance.between(0.005, 0.04), chance)
     return colour * texture
+
+
+def papyrus(shape: Shape, chance: Chance) -> np.ndarray:
+    texture = (
+        1 + _fibres(shape, chance.between(0.02, 0.09), chance) + 0.06 * chance.clouds(shape, 150)
+    )
+    return chance.between(0.35, 0.75) * chance.browned(0.3, 0.6) * texture
+
+
+def _fibres(shape: Shape, depth: float, chance: Chance) -> np.ndarray:
+    long, thick = chance.scale(8, 40), chance.scale(2, 6)
+    return depth * (chance.noise(shape, thick, long) + chance.noise(shape, thick * long, 1 / long))
 
 
 def show_through(sheet: Sheet, drawer: Drawer, size: float, strength: float) -> None:
@@ -52,11 +57,12 @@ def show_through(sheet: Sheet, drawer: Drawer, size: float, strength: float) -> 
 
 def fade(sheet: Sheet, paper: np.ndarray, chance: Chance) -> None:
     """Most of the print turns faint, as on a poor film, while some of it stays strong."""
-    left = chance.between(0.15, 0.4) * (1 + 0.2 * chance.noise(sheet.shape, chance.scale(8, 100)))
+    left = chance.between(0.2, 0.5) * (1 + 0.2 * chance.noise(sheet.shape, chance.scale(8, 100)))
     for _ in range(chance.whole(1, 3)):
         left[
             anywhere(chance, sheet.shape, (chance.whole(40, 200), chance.whole(100, 500))).slices
         ] = 1
+    left *= chance.between(0.5, 1)
     sheet.paint((1 - blurred(left, 4)) * ~(sheet.fill | sheet.picture), paper)
 
 

@@ -11,7 +11,7 @@ from streamseg.training.marks import Drawer
 from streamseg.training.sheet import Sheet
 
 
-def surrounded(page: Sheet, drawer: Drawer) -> Sheet:
+def surrounded(page: Sheet, drawer: Drawer, torn: bool = False) -> Sheet:
     """The page on a larger scan. A side without a margin runs off the image."""
     chance, (height, width) = drawer.chance, page.shape
     widest = chance.pick([0.03, 0.06, 0.12, 0.3])
@@ -23,9 +23,9 @@ def surrounded(page: Sheet, drawer: Drawer) -> Sheet:
     sheet = Sheet(np.pad(page.pixels, [(0, 0), *pads], "edge"), *(np.pad(t, pads) for t in truths))
     paper = np.median(page.pixels[:, ::16, ::16], axis=(1, 2))[:, None, None]
     beyond = _beyond(sheet.shape, Box(top, left, top + height, left + width), margins, chance)
-    backdrop = Sheet.of(_backdrop(drawer, sheet.shape))
+    backdrop = Sheet.of(_backdrop(drawer, sheet.shape, mounted=torn and chance(0.6)))
     outside = np.maximum(*beyond)
-    if chance(0.2):  # A torn sheet, or a fragment.
+    if torn:
         rough = chance.clouds(sheet.shape, chance.scale(20, 250))
         outside += chance.scale(3, 80) * (rough + 0.7)
     elif chance(0.55):
@@ -70,8 +70,10 @@ def _beyond(shape: Shape, page: Box, margins: list[int], chance: Chance) -> list
     return [np.maximum(distances[k], distances[k + 2]) for k in range(2)]
 
 
-def _backdrop(drawer: Drawer, shape: Shape) -> np.ndarray:
+def _backdrop(drawer: Drawer, shape: Shape, mounted: bool) -> np.ndarray:
     chance = drawer.chance
+    if mounted:
+        return chance.colour((0, 0.2), (0.75, 1.1)) * (1 + 0.01 * chance.clouds(shape, 200))
     kind = chance.weighted({"black": 5, "grey": 1.5, "white": 1.5, "desk": 2.5, "room": 0.7})
     if kind == "room":
         return blurred(drawer.photograph(shape), chance.scale(4, 20))
@@ -79,7 +81,9 @@ def _backdrop(drawer: Drawer, shape: Shape) -> np.ndarray:
         "black": chance.colour((0, 0.3), (0, 0.22)),
         "grey": chance.colour((0, 0.15), (0.2, 0.6)),
         "white": chance.colour((0, 0.03), (0.92, 1.1)),
-        "desk": chance.colour((0.1, 0.6), (0.2, 0.85)) if chance(0.4) else _wood(chance),
+        "desk": chance.colour((0.1, 0.6), (0.2, 0.85))
+        if chance(0.4)
+        else chance.between(0.25, 0.8) * chance.browned(0.1, 0.6),
     }[kind]
     rough = chance.scale(0.02, 0.2) if kind == "desk" else chance.scale(0.001, 0.02)
     texture = chance.noise(shape, chance.scale(1.5, 8), chance.pick([1, 1, 25]))
@@ -87,11 +91,6 @@ def _backdrop(drawer: Drawer, shape: Shape) -> np.ndarray:
         y, x = (np.arange(side, dtype=np.float32) * chance.between(-1, 1) for side in shape)
         texture = 0.5 * texture + 1.5 * np.cos(y[:, None] + x)
     return colour * (1 + rough * (texture + 0.5 * chance.clouds(shape, 200)))
-
-
-def _wood(chance: Chance) -> np.ndarray:
-    warmth = chance.between(0.1, 0.6)
-    return chance.between(0.25, 0.8) * rgb(1, 1 - warmth * chance.between(0.3, 0.6), 1 - warmth)
 
 
 def _book(backdrop: Sheet, beyond: list[np.ndarray], paper: np.ndarray, chance: Chance) -> None:

@@ -21,25 +21,29 @@ def synthetic_page(drawer: Drawer) -> Sheet:
     chance, compositor = drawer.chance, Compositor(drawer)
     side, aspect = chance.between(560, 860), chance.scale(0.85, 1.3)
     new = chance(0.35)
-    sheet = Sheet.of(paper.bare_paper(drawer, (int(side * aspect), int(side / aspect)), new))
-    bare, faded = sheet.pixels.copy(), compositor.strength > 0.45 and chance(0.12)
-    compositor.compose(sheet)
+    fragment = not new and chance(0.09)
+    shape = int(side * aspect), int(side / aspect)
+    sheet = Sheet.of(
+        paper.papyrus(shape, chance) if fragment else paper.bare_paper(drawer, shape, new)
+    )
+    bare, faded = sheet.pixels.copy(), compositor.strength > 0.45 and chance(0.16)
+    (compositor.text if fragment else compositor.compose)(sheet)
+    blur = chance.between(0.1, min(0.55 + compositor.size / 30, 2.8))
     if faded:
         paper.fade(sheet, bare, chance)
+        blur = min(compositor.size / chance.between(12, 30), 2.5)
     elif chance(0.12 if new else 0.55):
         strength = compositor.strength * chance.between(0.08, 0.5 if sheet.ink.any() else 0.25)
         paper.show_through(sheet, drawer, compositor.size, strength)
+        blur = min(blur, 1.3)  # On a softer scan, nobody could tell it from faint ink.
     compositor.annotate(sheet)
     if not new:
         paper.age(sheet, chance)
     if chance(0.2):
         surround.gutter(sheet, chance)
-    if chance(0.35 if new else 0.6):
-        sheet = surround.surrounded(sheet, drawer)
+    if fragment or chance(0.35 if new else 0.6):
+        sheet = surround.surrounded(sheet, drawer, torn=fragment or chance(0.1))
     scanner.light(sheet, drawer)
-    blur = chance.between(0.2, min(0.55 + compositor.size / 30, 2.8))
-    if faded:
-        blur = min(compositor.size / chance.between(14, 40), 2.5)
     noise = (
         chance.scale(0.002, 0.015 if faded else 0.05)
         * compositor.strength

@@ -1,4 +1,9 @@
-"""Mean F-measure of `layers` on the DIBCO pages, by year, beside four methods of doxapy."""
+"""Mean F-measure of `layers` on the pages with truth, by collection, beside methods of doxapy.
+
+Arguments name the methods; there are four by default.
+"""
+
+import sys
 
 import numpy as np
 from inputs import DATA
@@ -6,20 +11,21 @@ from PIL import Image
 
 import streamseg as ss
 
-TUNING_YEARS = ("2009", "2010", "2011", "2018")
-HELD_OUT_YEARS = ("2013", "2016")  # Nothing is trained or tuned on these.
+TRAINED_ON = ("dibco/2009", "dibco/2010", "dibco/2011", "dibco/2018")
+HELD_OUT = ("dibco/2013", "dibco/2016")
+HARDER = ("dibco/2019", "bickley")  # Nothing is trained on these either.
 PEERS = ("Otsu", "Sauvola", "ISauvola", "Gatos")
 
 
-def pages(years):
-    """The year, the RGB pixels and the true ink of each page."""
+def pages(collections):
+    """The collection, the RGB pixels and the true ink of each page."""
     if not (DATA / "dibco").exists():
         raise SystemExit(f"skipped: {DATA / 'dibco'} is absent; set STREAMSEG_DATA")
-    for year in years:
-        for path in sorted((DATA / "dibco" / year / "images").iterdir()):
+    for collection in collections:
+        for path in sorted((DATA / collection / "images").iterdir()):
             truth = next((path.parents[1] / "truth").glob(f"{path.stem}.*"))
             ink = np.asarray(Image.open(truth).convert("L")) < 128
-            yield year, np.asarray(Image.open(path).convert("RGB")), ink
+            yield collection, np.asarray(Image.open(path).convert("RGB")), ink
 
 
 def by_peer(name, pixels):
@@ -33,9 +39,10 @@ def by_peer(name, pixels):
     return binary == 0
 
 
-def by_layers(pixels):
-    labels = np.asarray(ss.layers(pixels).labels)
-    return (labels != 0) & (labels != 255)
+def by_layers(image):
+    """The default mask."""
+    result = ss.layers(image)
+    return np.isin(result.labels, [c.label for c in result.classes if c.kind == "ink"])
 
 
 def f_measure(found, truth):
@@ -43,16 +50,16 @@ def f_measure(found, truth):
 
 
 def main():
-    years, scores = [], []
-    for year, pixels, truth in pages(TUNING_YEARS + HELD_OUT_YEARS):
-        found = [by_layers(pixels), *(by_peer(name, pixels) for name in PEERS)]
-        years.append(year)
+    peers, names, scores = sys.argv[1:] or PEERS, [], []
+    for name, pixels, truth in pages(TRAINED_ON + HELD_OUT + HARDER):
+        found = [by_layers(pixels), *(by_peer(peer, pixels) for peer in peers)]
+        names.append(name)
         scores.append([f_measure(ink, truth) for ink in found])
-    groups = {year: [year] for year in TUNING_YEARS} | {"Trained on": TUNING_YEARS}
-    groups |= {year: [year] for year in HELD_OUT_YEARS} | {"Held out": HELD_OUT_YEARS, "All": years}
-    print(f"| Year | Pages | `layers` | {' | '.join(PEERS)} |\n{'|---' * (len(PEERS) + 3)}|")
-    for name, chosen in groups.items():
-        rows = np.array(scores)[np.isin(years, chosen)]
+    groups = {name: [name] for name in TRAINED_ON} | {"Trained on": TRAINED_ON}
+    groups |= {name: [name] for name in HELD_OUT} | {"Held out": HELD_OUT}
+    print(f"| Collection | Pages | `layers` | {' | '.join(peers)} |\n{'|---' * (len(peers) + 3)}|")
+    for name, chosen in (groups | {name: [name] for name in HARDER}).items():
+        rows = np.array(scores)[np.isin(names, chosen)]
         print(f"| {name} | {len(rows)} | {' | '.join(f'{f:.1f}' for f in rows.mean(axis=0))} |")
 
 
