@@ -30,7 +30,7 @@ def stroke_loss(logits: Tensor, truth: Tensor) -> Tensor:
     """Cross-entropy and Dice. A crop with little ink counts for more, so that faint ink does."""
     judged, ink = (truth >= 0).float(), truth.clamp(0)
     inked = ink.mean((1, 2, 3), keepdim=True)
-    weights = judged * (0.15 / (inked + 0.08)).clamp(max=1.5)
+    weights = judged * (0.15 / (inked + 0.08)).clamp(0.6, 1.5)
     entropy = functional.binary_cross_entropy_with_logits(logits, ink, weights)
     found, ink = logits.sigmoid() * weights, ink * weights
     return (
