@@ -9,7 +9,7 @@ from streamseg.documents.inks.ink import BLACK, Ink
 from streamseg.documents.inks.learning import MOST_INKS, learn
 from streamseg.documents.inks.links import ALIGNMENT
 from streamseg.documents.inks.marks import MARK, measure
-from streamseg.documents.inks.matching import OWN_INK, absent, match
+from streamseg.documents.inks.matching import absent, match
 from streamseg.documents.inks.names import NAMES, names_of
 from streamseg.documents.inks.sampling import choose_windows
 from streamseg.documents.inks.separation import HALO, WORKING_BYTES, separate
@@ -21,7 +21,6 @@ __all__ = [
     "MARK",
     "MOST_INKS",
     "NAMES",
-    "OWN_INK",
     "WORKING_BYTES",
     "Ink",
     "absent",

@@ -14,6 +14,7 @@ import numpy as np
 
 from streamseg.documents.inks.colour import STAIN, leeway
 from streamseg.documents.inks.marks import STEADY, blur_of
+from streamseg.geometry import ceil_div
 
 HUE_GAP = 0.08  # Hues nearer than this are one colour.
 BANDWIDTH = 0.016  # of the density
@@ -27,7 +28,8 @@ BROWNING = 1.6  # One pen runs from black to brown as it thins, so the gap is wi
 PEAK_SUPPORT, STRAY_SUPPORT, BROWN_SUPPORT = 24, 70, 300
 STRAY = 1.4 * HUE_GAP
 RAREST = 1 / 1500  # of the marks
-AMONG = 3
+MOST_TRIED = 200  # strays, in finding where they are densest
+AMONG = 3  # times as many unlike marks nearby as like ones
 NARROWEST = 2.0  # σ of the blur: no line can be scanned narrower
 SCATTER = 7  # median deviations of an ink's hue, within which strays are still its own
 
@@ -110,8 +112,9 @@ def _add_strays(marks: np.ndarray, kept: list[_Colour]) -> None:
         if len(strays) < fewest:
             return
         hues = strays["pooled"]["hue"]
-        near = np.linalg.norm(hues - hues[:: -(-len(hues) // 100), None], axis=2) < HUE_GAP
-        core = near[near.sum(axis=1).argmax()]
+        sample = hues[:: ceil_div(len(hues), MOST_TRIED)]
+        densest = (np.linalg.norm(sample - sample[:, None], axis=2) < HUE_GAP).sum(axis=1).argmax()
+        core = np.linalg.norm(hues - sample[densest], axis=1) < HUE_GAP
         if core.sum() < fewest:
             return
         new, strays = _Colour.of(strays[core]), strays[~core]

@@ -8,6 +8,7 @@ from streamseg.documents.inks.hues import HUE_GAP, hues_of
 from streamseg.documents.inks.ink import Ink
 from streamseg.documents.inks.marks import blur_of, strengths_of
 from streamseg.documents.inks.shades import shades_of
+from streamseg.geometry import ceil_div
 
 MOST_INKS = 12
 TYPICAL = 0.25  # of the way to the next colour
@@ -19,10 +20,10 @@ def learn(marks: np.ndarray) -> list[Ink]:
     leave no marks, so there may be none."""
     if not len(marks):
         return []
-    marks = marks[:: -(-len(marks) // MOST_MARKS)]
+    marks = marks[:: ceil_div(len(marks), MOST_MARKS)]
     blur, inks = blur_of(marks), []
     hues = np.array(hues_of(marks))
-    distances = np.linalg.norm(marks["hue"] - hues[:, None], axis=2)
+    distances = np.array([np.linalg.norm(marks["hue"] - hue, axis=1) for hue in hues])
     owners = distances.argmin(axis=0)
     for number in np.unique(owners):
         own, distance = marks[owners == number], distances[number, owners == number]

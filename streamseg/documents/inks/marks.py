@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamseg.documents.inks.colour import WHITE, hue_of
+from streamseg.geometry import Grid
 from streamseg.jit import inlined, kernel
 
 CELL = 8
@@ -42,7 +43,7 @@ MARK = np.dtype(
 def measure(flat: np.ndarray, strokes: np.ndarray) -> np.ndarray:
     """The marks of a window, as an array of `MARK`."""
     grey = 1 - flat.sum(axis=0, dtype=np.uint16) / np.float32(WHITE * len(flat))
-    marks = np.zeros(-(-grey.shape[0] // CELL) * -(-grey.shape[1] // CELL), MARK)
+    marks = np.zeros(Grid(strokes.shape, (CELL, CELL)).size, MARK)
     flat, strokes = np.array(flat, order="C"), np.array(strokes, bool, order="C")
     patches = np.zeros((len(marks), 9, 3), np.float32)
     count = _measure(flat, grey, strokes, marks, patches)

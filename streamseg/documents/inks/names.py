@@ -28,13 +28,18 @@ LEAST_CHROMA, LEAST_WARM_CHROMA = 0.17, 0.3  # Black ink goes brown with age.
 TINT_POWER = 1.5
 BRIGHT = 0.78  # A darker orange or yellow is brown.
 VERMILION, DULL = 22, 0.64  # An orange short of this angle is a rubric's red, unless it is duller.
-PALEST_BLACK = 0.35
+PALEST_BLACK, PALEST_COLOUR = 0.35, 0.22
 PALER = 1.2  # Beside a namesake this much stronger, an ink is the light one.
 
 
 def names_of(inks: Sequence[Ink], paper: np.ndarray, taken: Iterable[str] = ()) -> list[str]:
     """A plain name for each ink, numbered where it would be repeated. `paper` is from 0 to 1."""
     colours = [_colour_name(ink.darkness, paper) for ink in inks]
+    if "red" not in colours:  # Beside a true red, vermilion would be the brown of contours.
+        colours = [
+            "red" if _is_vermilion(ink.darkness) else c
+            for ink, c in zip(inks, colours, strict=True)
+        ]
     blacks = [number for number, colour in enumerate(colours) if colour == "black"]
     for number in blacks:  # Beside a black that has browned, a faint blue or green shows.
         black = max((inks[other].darkness for other in blacks), key=np.sum) + 0.01
@@ -48,7 +53,7 @@ def names_of(inks: Sequence[Ink], paper: np.ndarray, taken: Iterable[str] = ()) 
         if colour == "black":
             name = "grey" if is_pale or strength < PALEST_BLACK else colour
         else:
-            name = f"light {colour}" if is_pale else colour
+            name = f"light {colour}" if is_pale or strength < PALEST_COLOUR else colour
         numbered = (f"{name} {count}" for count in itertools.count(2))
         names.append(next(new for new in itertools.chain([name], numbered) if new not in used))
         used.add(names[-1])
@@ -56,18 +61,25 @@ def names_of(inks: Sequence[Ink], paper: np.ndarray, taken: Iterable[str] = ()) 
 
 
 def _colour_name(darkness: np.ndarray, paper: np.ndarray) -> str:
-    colour = 1 - darkness * FULL_STRENGTH / darkness.max()
+    colour = _at_full_strength(darkness)
     chroma = np.ptp(colour)
-    angle, name = _on_the_wheel(colour)
+    name = _on_the_wheel(colour)[1]
     if (
         name not in WARM
     ):  # Yellowed paper turns teal to green, but nobody sees it turn red to brown.
         name = _on_the_wheel(colour * paper ** (TINT_POWER * chroma))[1]
     if chroma < (LEAST_WARM_CHROMA if name in WARM else LEAST_CHROMA):
         return "black"
-    if name == "orange" and angle < VERMILION and colour.max() > DULL:
-        return "red"
     return "brown" if name in WARM[1:] and colour.max() < BRIGHT else name
+
+
+def _is_vermilion(darkness: np.ndarray) -> bool:
+    colour = _at_full_strength(darkness)
+    return bool(_on_the_wheel(colour)[0] < VERMILION and colour.max() > DULL)
+
+
+def _at_full_strength(darkness: np.ndarray) -> np.ndarray:
+    return 1 - darkness * FULL_STRENGTH / darkness.max()
 
 
 def _on_the_wheel(colour: np.ndarray) -> tuple[float, str]:

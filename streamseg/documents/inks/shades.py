@@ -72,7 +72,7 @@ def _main_cluster(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _valley(along: np.ndarray) -> float | None:
     """Where a valley lies between clusters at 0 and 1, if there is one."""
     places = np.linspace(0, 1, 21)
-    counts = (abs(along - places[:, None]) < WINDOW / 2).sum(axis=1)
+    counts = np.array([np.count_nonzero(abs(along - place) < WINDOW / 2) for place in places])
     peak = min(counts[0], counts[-1])
     if counts.min() >= min(VALLEY * peak, peak - CHANCE * peak**0.5):
         return None

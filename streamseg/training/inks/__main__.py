@@ -26,7 +26,7 @@ BATCH = 6
 LEARNING_RATE, WARM_UP, DECAY = 4e-3, 300, 0.02
 REPORT = 1000  # steps
 TOP_WEIGHT = 0.5
-CROSSING_WEIGHT = 5.0  # A hole in a line costs more than a pixel too many.
+CROSSING_WEIGHT = 4.5  # A hole in a line costs more than a pixel too many.
 
 
 class Batch(NamedTuple):

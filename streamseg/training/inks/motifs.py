@@ -55,7 +55,7 @@ def _write(random: Generator, pen: ImageDraw.ImageDraw, size: float, rows: np.nd
         if fonts
         else ImageFont.load_default(size)
     )
-    bold = random.choice([0, 0, 1, 2])
+    bold = random.choice([0, 0, 0, 1, 2])
     for y in rows * FINE:
         line = "".join(random.choice(LETTERS, int(2.2 * SIDE * FINE / size) + 1))
         pen.text((random.uniform(-size, size), y), line, 255, face, stroke_width=int(bold))

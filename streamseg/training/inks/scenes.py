@@ -36,7 +36,9 @@ CHOICES = {
     motifs.stamp: 0.15,
     motifs.solid: 0.03,
 }
-MAPS = 0.45  # of the scenes
+COMPANIES = 3 * [("black",)] + 2 * [("black", "pencil")] + [("blue", "light blue"), ()]
+USUAL = {"black": motifs.text, "pencil": motifs.handwriting, "light blue": motifs.ruling}
+MAPS = 0.4  # of the scenes
 
 
 class Scene(NamedTuple):
@@ -55,6 +57,8 @@ def scene_of(seed: int) -> Scene:
     colours, drawn = (_map if is_map else _page)(random, zoom)
     order = random.permutation(len(colours))
     colours, drawn = colours[order], [drawn[number] for number in order]
+    if random.random() < 0.15:  # as a bitonal printer would lay them
+        drawn = [motif._replace(cover=motif.cover.round()) for motif in drawn]
     covers = np.array([motif.cover for motif in drawn], np.float32)
     light, shown = _printed(random, colours, drawn)
     blur = zoom**0.7 * random.choice([random.uniform(0.3, 1.3), random.uniform(0.5, 0.8), 1])
@@ -63,19 +67,30 @@ def scene_of(seed: int) -> Scene:
     flat = _scanned(random, light, blur, smeared=random.random() < (0.6 if is_map else 0.25))
     inked, soft = covers >= 0.5, ndimage.gaussian_filter(covers, (0, 1, 1))
     top = np.where(inked.any(0), (shown * inked).argmax(0), (soft + covers).argmax(0))
-    strokes = inked.max(0)
-    if random.random() < 0.6:
-        bound = random.uniform(0.2, 0.5) + 0.04 * smooth_noise(random, 3)
-        strokes = (soft.max(0) > bound) | (strokes & (smooth_noise(random, 5) > -1.6))
-    if random.random() < 0.3 and strokes.any():  # The faintest parts are missed.
-        grey = flat.mean(0) + 4 * smooth_noise(random, 4)
-        strokes = strokes & (grey < np.quantile(grey[strokes], random.uniform(0.7, 1)))
+    strokes = _found(random, flat, inked.max(0), soft.max(0))
     inked |= top == np.arange(len(colours))[:, None, None]
     bits = np.tensordot(1 << np.arange(len(colours)), inked, 1).astype(np.uint8)
     marks = measure(flat, strokes)
     owners = bits[marks["y"], marks["x"]]
     inks = [_as_seen(random, colour, marks[owners == 1 << k]) for k, colour in enumerate(colours)]
     return Scene(flat, strokes, inks, bits, top.astype(np.uint8))
+
+
+def _found(random: Generator, flat: np.ndarray, inked: np.ndarray, soft: np.ndarray) -> np.ndarray:
+    """A stroke mask: the true one, a bolder one, or one as wide as the lines were scanned."""
+    kind, depth = random.random(), WHITE - flat.mean(0)
+    if kind < 0.2:
+        bound = random.uniform(0.2, 0.5) + 0.04 * smooth_noise(random, 3)
+        inked = (soft > bound) | (inked & (smooth_noise(random, 5) > -1.6))
+    elif kind < 0.7:
+        bound = random.uniform(0.45, 0.8) + 0.04 * smooth_noise(random, 3)
+        inked = inked | (soft > 0.1) & (depth > bound * ndimage.maximum_filter(depth, 3)) & (
+            depth > 0.35 * ndimage.maximum_filter(depth, 5)
+        )
+    if random.random() < 0.25 and inked.any():  # The faintest parts are missed.
+        depth += 4 * smooth_noise(random, 4)
+        inked = inked & (depth > np.quantile(depth[inked], random.uniform(0, 0.25)))
+    return inked
 
 
 def _colours(random: Generator, names: list[str]) -> np.ndarray:
@@ -115,18 +130,11 @@ def _confined(random: Generator, motif: Motif, rarity: float) -> Motif:
 def _page(random: Generator, zoom: float) -> tuple[np.ndarray, list[Motif]]:
     count = random.choice([2, 2, 2, 3, 3, 4, 5])
     others = random.permutation(list(DARKNESSES)[1:]).tolist()
-    pairs: tuple[list[str], ...] = (
-        ["black"],
-        ["black"],
-        ["black"],
-        ["black", "pencil"],
-        ["blue", "light blue"],
-        [],
-    )
-    names = list(dict.fromkeys(pairs[random.integers(len(pairs))] + others))[:count]
+    names = list(dict.fromkeys([*COMPANIES[random.integers(len(COMPANIES))], *others]))[:count]
     drawn = []
-    for _ in names:
-        motif = _any_motif(random, zoom)
+    for name in names:
+        usual = USUAL.get(name) if random.random() < 0.45 else None
+        motif = (usual or _any_motif)(random, zoom)
         if random.random() < 0.2:
             motif = _joined(random, motif, _any_motif(random, zoom), 0.7)
         drawn.append(_confined(random, motif, 0.8) if random.random() < 0.12 * count else motif)
