@@ -52,7 +52,7 @@ def test_every_ink_of_a_soiled_page_gets_its_layer_and_name(seed, blur, noise):
     result = ss.layers(sheet.scan(blur, noise))
     assert_layers_match(np.asarray(result.labels), sheet.truth)
     names = {entry.name for entry in result.classes}
-    assert names == {"paper", "black", "red", "blue", "green", "violet"}
+    assert names == {"paper", "black", "red", "blue fill", "green", "violet"}
     assert result.flags == ()
 
 

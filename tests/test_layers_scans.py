@@ -24,7 +24,7 @@ SCANS = Path(os.environ.get("STREAMSEG_DATA", Path(__file__).parents[2] / "share
     ],
 )
 def test_the_inks_of_a_scan(name, inks, most_ink):
-    _, *found = ss.layers(SCANS / name).classes
+    found = [entry for entry in ss.layers(SCANS / name).classes if entry.kind == "ink"]
     assert {ink.name for ink in found} == inks
     assert sum(ink.share for ink in found) < most_ink
 

@@ -15,6 +15,7 @@ import numpy as np
 from streamseg.errors import InputError
 
 SHIPPED = Path(__file__).parent / "weights"
+INK_WEIGHTS = Path(__file__).parent / "inks" / "weights.npz"  # A version covers these too.
 STROKES, LAYOUT = NETWORKS = "strokes", "layout"
 _loading = threading.Lock()
 
@@ -57,7 +58,7 @@ def _read(folder: str | None) -> list[bytes]:
 
 
 def _version(files: list[bytes]) -> str:
-    return hashlib.sha256(b"".join(files)).hexdigest()[:12]
+    return hashlib.sha256(b"".join([*files, INK_WEIGHTS.read_bytes()])).hexdigest()[:12]
 
 
 @lru_cache(maxsize=2)

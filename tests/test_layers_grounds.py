@@ -1,0 +1,95 @@
+"""No mark is lost and no text is blackened, whatever it lies on."""
+
+import json
+
+import numpy as np
+import pytest
+from drawn_pages import BLACK, RED, Sheet
+from hard_pages import KINDS, PANEL, hard_page
+from ocr import share_read
+from PIL import Image, ImageFont
+from skimage import data
+
+import streamseg as ss
+from streamseg import cli
+from streamseg.documents import layout
+
+
+def mask_of(image, folder):
+    ss.layers(image, mask=folder / "mask.png", overwrite=True)
+    return ~np.array(Image.open(folder / "mask.png"))
+
+
+def kinds_of(result):
+    kinds = np.full(256, "surround")
+    for entry in result.classes:
+        kinds[entry.label] = entry.kind
+    return kinds[np.asarray(result.labels)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_tesseract_reads_the_words(kind, tmp_path):
+    pixels, truth = hard_page(kind)
+    assert share_read(mask_of(pixels, tmp_path), truth) >= 0.95
+
+
+def test_a_fill_is_a_class_that_the_mask_leaves_out(tmp_path, capsys):
+    pixels, truth = hard_page("red panel")
+    Image.fromarray(pixels).save(page := tmp_path / "page.png")
+    output, mask = tmp_path / "labels.png", tmp_path / "mask.png"
+    assert cli.run(["layers", str(page), str(output), "--mask", str(mask), "--json"]) == 0
+    classes = json.loads(capsys.readouterr().out)["classes"]
+    assert [(c["name"], c["kind"]) for c in classes] == [
+        ("paper", "paper"),
+        ("black", "ink"),
+        ("red fill", "fill"),
+    ]
+    labels, panel = np.array(Image.open(output)), np.s_[PANEL[0] : PANEL[2], PANEL[1] : PANEL[3]]
+    assert (labels == classes[2]["label"])[panel][~truth[panel]].mean() > 0.9
+    np.testing.assert_array_equal(~np.array(Image.open(mask)), labels == 1)
+
+
+def test_a_photograph_is_kept_whole():
+    sheet, place = Sheet((900, 800)).text(BLACK, (520, 60, 860, 740)), np.s_[80:480, 100:700]
+    sheet.pixels[place] = data.coffee()
+    kinds = kinds_of(ss.layers(sheet.scan()))
+    assert (kinds[place] == "picture").mean() > 0.95
+    assert (kinds[sheet.truth == 1] == "ink").mean() > 0.9
+
+
+@pytest.mark.parametrize("size", [120, 300, 700])
+@pytest.mark.parametrize("ink", [BLACK, RED])
+def test_broad_letters_are_solid(size, ink, tmp_path):
+    sheet, font = (
+        Sheet((1100, 1400)).text(BLACK, (850, 40, 1080, 1350)),
+        ImageFont.load_default(size),
+    )
+    letters = sheet.cover(lambda pen: pen.text((80, 0), "HOB", 255, font, stroke_width=size // 20))
+    mask = mask_of(sheet.lay(ink, letters).scan(), tmp_path)[:840]
+    assert (mask != (letters[:840] >= 0.5)).sum() < 0.08 * letters.sum()
+
+
+def test_a_bitonal_page_keeps_its_black_pixels(tmp_path):
+    black = np.random.default_rng(0).random((600, 700)) < 0.01
+    black[:, :200] = True
+    np.testing.assert_array_equal(mask_of(~black * np.uint8(255), tmp_path), black)
+
+
+def test_coloured_lettering_on_a_transparent_ground(tmp_path):
+    alpha = Sheet((300, 500)).writing((20, 20, 280, 480), 40, 1) >= 0.5
+    Image.fromarray(np.uint8(alpha[..., None] * [*RED, 255])).save(tmp_path / "in.png")
+    assert mask_of(tmp_path / "in.png", tmp_path)[alpha].mean() > 0.95
+
+
+def test_text_survives_a_layout_that_takes_the_page_for_a_negative(monkeypatch):
+    found = layout.probabilities
+
+    def mistaken(*arguments):
+        likely = found(*arguments)
+        return likely._replace(negative=np.ones_like(likely.negative))
+
+    monkeypatch.setattr(layout, "probabilities", mistaken)
+    pixels, truth = hard_page("show-through")
+    result = ss.layers(pixels)
+    assert result.flags == ()
+    assert (kinds_of(result)[truth] == "ink").mean() > 0.9
