@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
+from drawn_inks import page_of
 from drawn_pages import BLACK, RED, Sheet
 from pictures import save
 from PIL import Image, ImageFont
@@ -56,6 +57,20 @@ def test_chosen_inks(page, inks, labels):
     np.testing.assert_array_equal(
         ink_of(page.with_name("mask.png")), np.isin(result.labels, labels)
     )
+
+
+def test_a_missing_ink_is_flagged(page):
+    result = ss.layers(page, mask=page.with_name("mask.png"), mask_inks="red,blue")
+    assert result.flags == ("no blue for the mask",)
+
+
+def test_the_mask_of_an_ink_goes_on_under_another(tmp_path):
+    page = page_of("stamped", 0)
+    result = ss.layers(page.pixels, mask=tmp_path / "{ink}.png")
+    masks = [~np.array(Image.open(tmp_path / f"{name}.png")) for name in page.masks]
+    crossings = np.sum(list(page.masks.values()), axis=0) > 1
+    assert (np.sum(masks, axis=0) > 1)[crossings].mean() > 0.7
+    np.testing.assert_array_equal(np.any(masks, axis=0), result.labels != 0)
 
 
 def no_work(*_):

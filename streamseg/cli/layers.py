@@ -20,10 +20,10 @@ from streamseg.options import Layering
 @method_options([Layers])
 @options_of(Layering, but=["flatten"])
 def layers(input: str, output: str, **values: Any) -> int:
-    """Split a scanned document into paper and inks.
+    """Split a scanned document into paper, inks, fills and pictures.
 
     OUTPUT ends in .tif, .zarr or .png, or is a folder where INPUT is one. It holds 0 for paper, 1
-    and up for inks, and 255 for what lies outside the page.
+    and up for the other classes, and 255 for what lies outside the page.
     """
     # Polarity belongs to the page, so it may be given with a model too.
     polarity, values["polarity"] = values["polarity"], None

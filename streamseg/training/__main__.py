@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
 
 import click
 import torch
 
 from streamseg.errors import StreamsegError
-from streamseg.training.learning import train
+from streamseg.training.learning import (
+    FIRST_RATE,
+    LAST_RATE,
+    SHIPPED_CHECKPOINTS,
+    TUNING_RATE,
+    train,
+)
 from streamseg.training.material import Material
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -19,7 +26,8 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.argument("weights", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--photographs", required=True, type=FOLDER, help="Any photographs without text.")
 @click.option("--fonts", default="/usr/share/fonts", type=FOLDER, help="A folder for each family.")
-@click.option("--rounds", default=8000, type=click.IntRange(1), help="Each takes about 0.6 s.")
+@click.option("--rounds", default=1000, type=click.IntRange(1), help="Each takes about 0.6 s.")
+@click.option("--from-scratch", is_flag=True, help="Do not start from the shipped networks.")
 @click.option("--seed", default=0)
 @click.option("--threads", default=1, type=click.IntRange(1))
 def main(
@@ -28,6 +36,7 @@ def main(
     photographs: Path,
     fonts: Path,
     rounds: int,
+    from_scratch: bool,
     seed: int,
     threads: int,
 ) -> None:
@@ -42,7 +51,11 @@ def main(
     except (StreamsegError, OSError) as error:
         raise click.ClickException(str(error)) from error
     weights.mkdir(parents=True, exist_ok=True)
-    train(material, weights, rounds, seed=seed, report=click.echo)
+    for shipped in () if from_scratch else SHIPPED_CHECKPOINTS.glob("*.pt"):
+        if not (weights / shipped.name).exists():
+            shutil.copyfile(shipped, weights / shipped.name)
+    rates = FIRST_RATE if from_scratch else TUNING_RATE, LAST_RATE
+    train(material, weights, rounds, rates, seed, click.echo)
     click.echo(f"To use them, set STREAMSEG_WEIGHTS to {weights}")
 
 

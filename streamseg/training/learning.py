@@ -17,8 +17,9 @@ from streamseg.training.material import Material
 from streamseg.training.networks import LayoutNetwork, StrokeNetwork
 from streamseg.training.synthesis import real_page, synthetic_page
 
-LEARNING_RATE = 0.004
-LAST_RATE = 0.02  # of the first; it falls in a straight line
+SHIPPED_CHECKPOINTS = Path(__file__).parent / "checkpoints"
+FIRST_RATE, TUNING_RATE, LAST_RATE = 0.004, 0.001, 0.00004  # The rate falls in a straight line.
+WARM_UP = 10  # rounds
 FIRST_PAGES = 100
 STROKE_STEPS, LAYOUT_STEPS = 6, 4  # in a round, which makes one synthetic page and one real one
 CALIBRATION = 24  # batches that show the 8-bit network the range of its values
@@ -76,7 +77,8 @@ class Learner:
 
     def save(self) -> None:
         partial = self._checkpoint.with_suffix(".partial")
-        torch.save(self.network.state_dict(), partial)
+        state = self.network.state_dict()
+        torch.save({k: v.half() if v.ndim > 1 else v for k, v in state.items()}, partial)
         partial.replace(self._checkpoint)
 
 
@@ -84,9 +86,9 @@ def train(
     material: Material,
     folder: Path,
     rounds: int,
-    rates: tuple[float, float] = (1, LAST_RATE),
-    seed: int = 0,
-    report: Callable[[str], None] = print,
+    rates: tuple[float, float],
+    seed: int,
+    report: Callable[[str], None],
 ) -> None:
     """Write the weights into `folder`, going on from any checkpoints that are there."""
     torch.manual_seed(seed)
@@ -108,8 +110,8 @@ def train(
             thumbnails.add(real)
         if done < 0:
             continue
-        rate = LEARNING_RATE * (rates[0] + (rates[1] - rates[0]) * done / rounds)
-        rate *= min((done + 1) / 10, 1)
+        rate = rates[0] + (rates[1] - rates[0]) * done / rounds
+        rate *= min((done + 1) / WARM_UP, 1)
         for _ in range(STROKE_STEPS):
             strokes.step(*crops.batch(), rate)
         for _ in range(LAYOUT_STEPS):
