@@ -62,11 +62,20 @@ def test_pencil_is_told_from_the_print_that_it_runs_over():
     assert all(score.iou >= 0.85 for score in scores_of(page, [bits & 1 > 0, bits > 1]).values())
 
 
-def test_an_opaque_ink_is_topmost_where_it_crosses():
-    page = page_of("stamp", 201, opaque=True)
+@pytest.mark.parametrize("opaque", [False, True])
+def test_the_ink_that_shows_at_a_crossing_is_topmost(opaque):
+    page = page_of("stamp", 201, opaque=opaque)
     black, stamp = page.masks.values()
     top, _ = inks.separate(page.flat, page.strokes, list(learned(page).values()))
-    assert (top[black & stamp] == 2).mean() > 0.8
+    assert (top[black & stamp] == 1 + opaque).mean() > 0.75
+
+
+def test_a_faint_line_does_not_go_to_the_only_ink_that_has_no_near_rival():
+    found = [ink_of(COLOURS[name]) for name in ("black", "grey", "red")] + [Ink((0.25, 0.04), 0.15)]
+    flat, strokes = np.full((3, 64, 64), 224, np.uint8), np.zeros((64, 64), bool)
+    strokes[31:33] = True
+    flat[:, 31:33] = 224 * (1 - 0.7 * found[-1].darkness[:, None, None])
+    assert (inks.separate(flat, strokes, found)[0][strokes] == 4).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)

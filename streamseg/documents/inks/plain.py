@@ -15,7 +15,8 @@ from streamseg.jit import kernel
 PATCH = ALIGNMENT // 2
 MARGIN = 2  # cells around a sign of another ink, under which that ink may run on unseen
 TRACE = 0.6  # of the way to another ink's tint: a patch that has gone further may hold some of it
-LEAST_TRACE = 0.7  # and holds at least this much, in black pixels
+LEAST_TRACE = 0.7  # and holds at least this much, in black pixels,
+SMALLEST_MARK = 2  # or this many pixels of that ink
 LEAST_GAP = 0.4  # JPEG can blur away a smaller gap in tint, so that only shape tells inks apart.
 
 
@@ -27,9 +28,13 @@ def plain_inks(flat: np.ndarray, strokes: np.ndarray, inks: Sequence[Ink]) -> np
     sums = np.zeros((2 * rows, 2 * columns, 3), np.int32)
     _add_darkness(np.array(flat, order="C"), np.array(strokes, bool, order="C"), sums)
     doubted = np.zeros((len(inks), rows, columns), bool)
-    _doubt(sums, tint_of([ink.hue for ink in inks]), AXES, doubted)
+    tints = tint_of([ink.hue for ink in inks])
+    least = np.array([min(LEAST_TRACE, SMALLEST_MARK * ink.darkness.mean()) for ink in inks])
+    _doubt(sums, tints, least * WHITE, AXES, doubted)
     possible = ~ndimage.maximum_filter(doubted, 2 * MARGIN + 1, axes=(1, 2))
-    return np.where(possible.sum(axis=0) == 1, 1 + possible.argmax(axis=0), 0).astype(np.uint8)
+    is_distinct = (np.linalg.norm(tints - tints[:, None], axis=2) < LEAST_GAP).sum(axis=1) == 1
+    numbers = (np.arange(1, len(inks) + 1) * is_distinct).astype(np.uint8)
+    return numbers[possible.argmax(axis=0)] * (possible.sum(axis=0) == 1)
 
 
 @kernel
@@ -43,7 +48,9 @@ def _add_darkness(flat: np.ndarray, strokes: np.ndarray, sums: np.ndarray) -> No
 
 
 @kernel
-def _doubt(sums: np.ndarray, tints: np.ndarray, axes: np.ndarray, doubted: np.ndarray) -> None:
+def _doubt(
+    sums: np.ndarray, tints: np.ndarray, least: np.ndarray, axes: np.ndarray, doubted: np.ndarray
+) -> None:
     """Mark each ink in the cells that have a patch which it cannot have made alone."""
     for y in range(sums.shape[0]):
         for x in range(sums.shape[1]):
@@ -53,11 +60,9 @@ def _doubt(sums: np.ndarray, tints: np.ndarray, axes: np.ndarray, doubted: np.nd
                 continue
             across = axes[0, 0] * red + axes[0, 1] * green + axes[0, 2] * blue
             up = axes[1, 0] * red + axes[1, 1] * green + axes[1, 2] * blue
-            trace = max(TRACE * grey, LEAST_TRACE * WHITE)
             for ink in range(len(tints)):
                 for rival in range(len(tints)):
                     a, b = tints[rival, 0] - tints[ink, 0], tints[rival, 1] - tints[ink, 1]
                     gone = a * (across - grey * tints[ink, 0]) + b * (up - grey * tints[ink, 1])
-                    gap = a * a + b * b
-                    if rival != ink and (gap < LEAST_GAP**2 or gone > trace * gap):
+                    if gone > max(TRACE * grey, least[rival]) * (a * a + b * b):
                         doubted[ink, y // 2, x // 2] = True
