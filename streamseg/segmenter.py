@@ -199,7 +199,6 @@ class Method(Parameters, ABC):
     needs_same_channels: ClassVar[bool] = True  # in all the images of a collection
     # Raise it when the same pixels would get other labels, so that folder runs redo their pages.
     revision: ClassVar[int] = 1
-    class_names: ClassVar[Sequence[str]] = ()
     range: ClassVar[None] = None
     flatten: ClassVar[bool] = False
     known_colours: ClassVar[None] = None
@@ -207,6 +206,10 @@ class Method(Parameters, ABC):
     @property
     def method(self) -> Method:
         return self
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return ()
 
     @property
     def settings(self) -> dict[str, Any]:

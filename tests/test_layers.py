@@ -154,13 +154,15 @@ def test_no_tiling_or_container_changes_a_label(blur, cells, monkeypatch, tmp_pa
     sheet = (
         Sheet((481, 609)).text(BLACK, (0, 0, 300, 700), 110, 5).text(RED, (290, 0, 490, 700), 90, 4)
     )
-    pixels = np.pad(sheet.scan(blur, 2), [(32, 0), (64, 0), (0, 0)], constant_values=20)
+    pixels = np.pad(
+        np.tile(sheet.scan(blur, 2), (2, 2, 1)), [(32, 0), (64, 0), (0, 0)], constant_values=20
+    )
     expected = labels_of(pixels, workers=1)
     assert {0, 1, 2, 255} <= set(np.unique(expected))
     deep = save(tmp_path / "deep.tif", pixels * np.uint16(257), tile=(48, 80))
-    np.testing.assert_array_equal(labels_of(deep, memory="340MB"), expected)
-    for tile, workers in [((128, 112), 3), ((512, 48), 1), ((32, 512), 2)]:
-        force_plan(monkeypatch, tile=tile, panel=3 * tile[1], run=3, workers=workers)
+    np.testing.assert_array_equal(labels_of(deep, memory="450MB"), expected)
+    for tile, workers in [((512, 512), 3), ((1024, 1024), 1), ((512, 1024), 2)]:
+        force_plan(monkeypatch, tile=tile, panel=tile[1], run=3, workers=workers)
         np.testing.assert_array_equal(labels_of(pixels), expected)
 
 

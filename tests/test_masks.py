@@ -65,7 +65,7 @@ def test_a_missing_ink_is_flagged(page):
 
 
 def test_the_mask_of_an_ink_goes_on_under_another(tmp_path):
-    page = page_of("stamped", 0)
+    page = page_of("stamp", 0)
     result = ss.layers(page.pixels, mask=tmp_path / "{ink}.png")
     masks = [~np.array(Image.open(tmp_path / f"{name}.png")) for name in page.masks]
     crossings = np.sum(list(page.masks.values()), axis=0) > 1

@@ -40,7 +40,7 @@ def features_of(
     features[TINT] = (2 * (darkness.max(axis=0) - darkness.min(axis=0))).clip(0, LIMIT)
     features[LEVEL] = local[len(local) // 2] / np.float32(128) - 1
     features[HINT] = np.minimum(hint, (5 * darkness.max(axis=0)).clip(0))  # No solid is light.
-    features[STYLE:] = np.float32(
+    features[STYLE:] = np.array(
         [
             2 * style.contrast - 1,
             min(2 * (style.darkest / style.contrast - 1), LIMIT),

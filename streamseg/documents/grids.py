@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from streamseg.geometry import Box
@@ -39,8 +41,8 @@ def interpolated(grid: np.ndarray, side: int, box: Box, step: int = 1) -> np.nda
 
 
 def shrunk(planes: np.ndarray, factor: int) -> np.ndarray:
-    """The means of squares of `factor` pixels, in floats. A last, partial square repeats its edge."""
+    """The means of squares of `factor` pixels, in floats. A partial square repeats its edge."""
     spare = [(0, 0)] * (planes.ndim - 2) + [(0, -size % factor) for size in planes.shape[-2:]]
     planes = np.pad(planes, spare, "edge")
-    rows = np.sum([planes[..., k::factor, :] for k in range(factor)], 0, np.float32)
-    return np.sum([rows[..., k::factor] for k in range(factor)], 0) / np.float32(factor**2)
+    rows = reduce(np.add, (planes[..., k::factor, :].astype(np.float32) for k in range(factor)))
+    return reduce(np.add, (rows[..., k::factor] for k in range(factor))) / np.float32(factor**2)

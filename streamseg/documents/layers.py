@@ -95,7 +95,7 @@ class Layers(Method):
     )
 
     @property
-    def class_names(self) -> list[str]:  # type: ignore[override]
+    def class_names(self) -> list[str]:
         from streamseg.documents.inks import NAMES
 
         return [*NAMES, *GROUND_NAMES]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.documents.grids import around, interpolated
+from streamseg.documents.grids import around, interpolated, shrunk
 from streamseg.documents.ground import VEIL
 from streamseg.documents.inference import LAYOUT, Weights
 from streamseg.documents.morphology import closed, components, dilated, eroded, on_border, smoothed
@@ -15,11 +15,13 @@ from streamseg.geometry import Box
 CELL = 2  # pixels of the thumbnail
 LAYOUT_FEATURES = 8
 STRIDE = 4  # The network takes whole squares of this many.
-SURE = 0.9  # A region counts only if a good part of it is this likely.
-LIKELY = 0.7  # This is enough for a fill, which hides no mark.
-POSSIBLE = 0.3  # A picture is kept whole, so it takes in whatever beside it is this likely.
+SURE = 0.8  # A region counts only if a good part of it is this likely.
+POSSIBLE = 0.3  # A fill or a picture takes in whatever beside it is this likely.
+WALL = 0.12  # the least step, in the logarithm of the light, that parts two areas
+PULL = 0.45  # An area cannot overrule a sure cell, since two parts may meet without a wall.
 SURE_SHARE = 0.25
-FAINTEST_FILL = 0.06  # of the paper's light
+FAINTEST_FILL, VIVID = 0.06, 0.2  # in the logarithm of the light
+LARGEST_GAP = 0.2  # of a picture; a larger hole in it may be a page that it frames
 SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
 SMALLEST_FILL, SMALLEST_PICTURE = 30, 150  # cells
 LARGEST_HOLE = 0.02  # of the image; a larger part of the surround must reach its border
@@ -69,7 +71,7 @@ class Region(NamedTuple):
 
 
 def layout_features(thumbnail: np.ndarray) -> np.ndarray:
-    """The network's input, from RGB levels: colour, fine detail, and the ground against the paper."""
+    """The network's input: colour, fine detail, and the ground against the paper."""
     red, green, blue = thumbnail / np.float32(255)
     level, ground = (red + blue) / 4 + green / 2, closed(thumbnail, 2) + np.float32(VEIL)
     marks = 1 - (thumbnail[1] + np.float32(VEIL)) / ground[1]
@@ -99,22 +101,47 @@ def probabilities(thumbnail: np.ndarray, weights: Weights) -> Layout:
     return Layout(*(0.5 + 0.5 * np.tanh(logits[:, :rows, :columns] / 2)))
 
 
+def pooled(likely: Layout, thumbnail: np.ndarray) -> Layout:
+    """An area of one even colour is one part of the page, so its cells share their opinions."""
+    ground = np.log(shrunk(closed(thumbnail, 2), CELL) + np.float32(2 * VEIL))
+    even = (dilated(ground, 1) - eroded(ground, 1)).max(axis=0) < WALL
+    areas = components(even)
+    size = np.maximum(np.bincount(areas.ravel()), 1)
+
+    def shared(own: np.ndarray) -> np.ndarray:
+        mean = (np.bincount(areas.ravel(), own.ravel()) / size)[areas]
+        return np.where(even, mean.clip(own - PULL, own + PULL), own)
+
+    return Layout(*map(shared, likely))._replace(solid=likely.solid)
+
+
 def decide(likely: Layout) -> Layout:
     """Masks of the regions that are beyond doubt. The rest is paper, where every mark is kept."""
     surround = _surround(likely.surround)
-    picture = _sure(likely.picture * ~surround, SMALLEST_PICTURE, extent=POSSIBLE)
+    picture = _without_holes(_sure(likely.picture * ~surround, SMALLEST_PICTURE, extent=POSSIBLE))
     sheet = ~surround & ~picture
     # Whatever is in doubt has the polarity of most of the sheet.
     mostly = is_mostly(likely.negative > 0.5, sheet)
     other = _sure(np.abs(likely.negative - mostly) * ~surround, SMALLEST_FILL)
-    fill = _sure(likely.fill * sheet, SMALLEST_FILL, LIKELY)
+    fill = _sure(likely.fill * sheet, SMALLEST_FILL, 0.5, POSSIBLE)  # It hides no mark.
     return Layout(surround, fill, picture, other ^ mostly, (likely.solid > 0.5) & sheet)
 
 
-def tinted(fill: np.ndarray, colours: np.ndarray, paper: np.ndarray) -> np.ndarray:
-    """The parts of `fill` whose ground is not the paper's own colour."""
-    ratio = (colours + np.float32(VEIL)) / (paper[:, None, None] + VEIL)
-    return _sure(fill & (np.abs(ratio - 1).max(axis=0) > FAINTEST_FILL), SMALLEST_FILL)
+def tinted(parts: Layout, colours: np.ndarray, paper: np.ndarray) -> np.ndarray:
+    """The fills: those found that are not the paper's colour, and any that no stain could have."""
+    red, green, blue = tint = np.log((colours + np.float32(VEIL)) / (paper[:, None, None] + VEIL))
+    # Stains and shadows run from grey to brown.
+    vivid = np.maximum(blue - np.minimum(red, green), green - red) > VIVID
+    fill = parts.fill & (np.abs(tint).max(axis=0) > FAINTEST_FILL)
+    fill |= dilated(eroded(vivid & ~parts.surround & ~parts.picture, 2), 2)
+    return _sure(fill, SMALLEST_FILL)
+
+
+def _without_holes(mask: np.ndarray) -> np.ndarray:
+    gaps = components(~mask)
+    hole = np.bincount(gaps.ravel()) < LARGEST_GAP * np.count_nonzero(mask)
+    hole[on_border(gaps)] = False
+    return mask | hole[gaps]
 
 
 def is_mostly(mask: np.ndarray, among: np.ndarray) -> bool:

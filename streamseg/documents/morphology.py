@@ -11,7 +11,7 @@ def _padded(grid: np.ndarray, margin: int) -> np.ndarray:
 
 
 def _swept(grid: np.ndarray, join: np.ufunc, radius: int) -> np.ndarray:
-    """`join` over every square that fits. On bytes, this is ten times as fast as SciPy's filters."""
+    """`join` over every square that fits. This is many times faster than SciPy's filters."""
     done = 1
     while step := min(done, 2 * radius + 1 - done):
         grid = join(grid[..., :-step, :], grid[..., step:, :])

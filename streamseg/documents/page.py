@@ -13,7 +13,7 @@ from streamseg.documents.ground import Style, grey, ground_of, style_of
 from streamseg.documents.inference import Weights
 from streamseg.documents.layout import CELL, RIM, Layout, Region
 from streamseg.documents.morphology import closed, dilated, eroded, smoothed
-from streamseg.documents.safeguards import dark_solids, without_false_negatives
+from streamseg.documents.safeguards import solids_of, without_false_negatives, lettered_panels
 from streamseg.documents.survey import Cells, cell_grid
 from streamseg.documents.thumbnail import thumbnail_grid, thumbnail_of
 from streamseg.documents.tints import tints_of
@@ -74,7 +74,9 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
     thumbnail, image = thumbnail_of(survey.sums, survey.shape), Box.of(survey.shape)
     side, survey_side = CELL * thumbnail_grid(survey.shape).cell[0], cell_grid(survey.shape).cell[0]
     colours, likely = shrunk(thumbnail, CELL), layout.probabilities(thumbnail, weights)
-    parts = layout.decide(Layout(*np.zeros_like(likely)) if survey.bitonal else likely)
+    parts = layout.decide(
+        Layout(*np.zeros_like(likely)) if survey.bitonal else layout.pooled(likely, thumbnail)
+    )
     surveyed = Layout(*nearest(np.array(parts), side, image, survey_side))
     sheet = ~surveyed.surround & ~surveyed.picture
     cells = Cells.of(survey.words, negative=False)
@@ -84,7 +86,9 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
         means = nearest(grey(colours), side, image, survey_side)
         surveyed.negative[:] = without_false_negatives(surveyed.negative, cells, means)
     negative = layout.is_mostly(surveyed.negative, sheet if sheet.any() else ~sheet)
-    polarities = [negative, not negative][: 1 + (surveyed.negative != negative).any()]
+    panels = lettered_panels(surveyed.negative != negative, Cells.of(survey.words, negative))
+    surveyed.negative[:] = panels ^ negative
+    polarities = [negative, not negative][: 1 + panels.any()]
     zones = [_zone(survey, surveyed, polarity) for polarity in polarities]
     scale, bare = _scale(zones[0].style), zones[0].cells & sheet & ~surveyed.fill
     paper = _usual(zones[0].ground, bare if bare.any() else ~bare)
@@ -95,7 +99,7 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
         nearest(unmarked, survey_side, image, side),
         255 - paper if negative else paper,
     )
-    fill = layout.tinted(parts.fill, unmarked, plain)
+    fill = layout.tinted(parts, unmarked, plain)
     tints = tints_of(unmarked, fill, plain)
     levels = colours.mean(axis=0)
     return Page(
@@ -124,7 +128,7 @@ def _zone(survey: Survey, parts: Layout, negative: bool) -> Zone:
     """`parts` are by cell of the survey."""
     cells, own = Cells.of(survey.words, negative), parts.negative == negative
     sheet = own & ~parts.surround & ~parts.picture
-    solid = parts.solid & own | dilated(dark_solids(cells, sheet), 1)
+    solid = solids_of(parts.solid, cells, sheet)
     ground = ground_of(cells, solid)
     style = style_of(cells, ground, eroded(sheet, 1))
     hint = smoothed(solid - parts.picture.astype(np.float32)).astype(np.float16)

@@ -1,4 +1,4 @@
-"""Two measurements that stand between a mistake of the layout network and a lost mark."""
+"""Measurements that stand between a mistake of the layout network and a lost mark."""
 
 from __future__ import annotations
 
@@ -11,9 +11,11 @@ from streamseg.documents.survey import Cells
 LEAN_RADIUS = 3  # cells
 LEAST_RANGE = 40  # levels between the ground and its marks
 POSITIVE_LEAN = -0.1  # of that range
-SOLID_LEVEL = 0.42  # of the paper's
+TINTED, SPILLED, SHADED, SOLID = 0.88, 0.75, 0.6, 0.42  # of the paper's light
 LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this share, and levels.
-LETTERED_SHARE = 0.08
+LEAST_MARKS = 4  # cells
+LETTERED_SHARE = 0.02
+LETTERING_RADIUS = 3  # cells
 
 
 def without_false_negatives(negative: np.ndarray, cells: Cells, means: np.ndarray) -> np.ndarray:
@@ -28,16 +30,44 @@ def without_false_negatives(negative: np.ndarray, cells: Cells, means: np.ndarra
     return negative & (np.bincount(parts[marked], lean[marked], parts.max() + 1) >= 0)[parts]
 
 
-def dark_solids(cells: Cells, sheet: np.ndarray) -> np.ndarray:
-    """Patches inside the `sheet` that are as dark as ink and have nothing written on them."""
-    light, dark = grey(cells.light), grey(cells.dark)
+def lettered_panels(panels: np.ndarray, cells: Cells) -> np.ndarray:
+    """Those panels of the other polarity that have light marks, less the ground they spill onto."""
+    if panels.all() or not panels.any():
+        return panels
+    light = _levels(cells, ~panels)
+    bright = components(light > SPILLED)
+    enclosed = 2 * np.bincount(bright.ravel(), panels.ravel()) > np.bincount(bright.ravel())
+    parts = components(panels & (enclosed[bright] | (bright == 0)))
+    marks = eroded(parts > 0, 1) & (grey(cells.light) - grey(cells.dark) > LEAST_RANGE)
+    return (np.bincount(parts[marks], minlength=parts.max() + 1) >= LEAST_MARKS)[parts]
+
+
+def _levels(cells: Cells, sheet: np.ndarray) -> np.ndarray:
+    """Each cell's lightest block, as a share of the paper's light."""
+    light = grey(cells.light)
+    return light / max(np.quantile(light[sheet][::7], 0.75), 1)
+
+
+def solids_of(likely: np.ndarray, cells: Cells, sheet: np.ndarray) -> np.ndarray:
+    """The cells of the `sheet` that are all ink: the `likely` ones, and any bare, dark patch.
+
+    Whatever has darker marks on it is no solid, or they would be blackened with it.
+    """
     if not sheet.any():
         return sheet
-    parts = components(light < SOLID_LEVEL * np.quantile(light[sheet][::7], 0.75))
-    size = np.bincount(parts.ravel())
+    light, dark = grey(cells.light), grey(cells.dark)
+    level = _levels(cells, sheet)
     lettered = light - dark > np.maximum(LETTERED_DEPTH * light, LETTERED_STEP)
-    solid = (
-        np.bincount(parts[lettered & eroded(parts > 0, 1)], None, len(size)) < LETTERED_SHARE * size
-    )
-    solid[0] = solid[parts[~sheet]] = solid[on_border(parts)] = False
-    return solid[parts]
+    parts = components(level < SHADED)
+    inner = eroded(parts > 0, 1)
+
+    def count(numbers: np.ndarray) -> np.ndarray:
+        return np.bincount(numbers, minlength=parts.max() + 1)
+
+    size = count(parts[inner])
+    solid = count(parts[inner & lettered]) < LETTERED_SHARE * size
+    solid &= 2 * count(parts[inner & (level < SOLID)]) > size
+    # What runs along the border, or into the surround, is more likely a gutter or a bed.
+    solid &= (count(on_border(parts)) < min(parts.shape) / 2) & (count(parts[~sheet]) == 0)
+    likely = likely & sheet & ~dilated(lettered & eroded(level < TINTED, 1), LETTERING_RADIUS)
+    return likely | dilated(solid[parts], 1) & ~dilated(lettered & inner, LETTERING_RADIUS)

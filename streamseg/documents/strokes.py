@@ -24,7 +24,7 @@ SURVEY_WEIGHT = np.float32(0.003)  # against a window's own bare blocks
 
 
 class Strokes(NamedTuple):
-    """A window at the page's `scale`, grown to whole squares of STRIDE."""
+    """A window at the page's `scale`, grown to whole blocks."""
 
     box: Box  # in the image's own pixels
     planes: np.ndarray  # as a positive, whatever the polarity of each part
@@ -33,10 +33,10 @@ class Strokes(NamedTuple):
 
 
 def find_strokes(page: Page, planes: np.ndarray, box: Box) -> Strokes:
-    """`planes` hold `box`, whose corner lies on a multiple of STRIDE × the page's scale."""
+    """`planes` hold `box`."""
     if page.scale > 1:
         planes = (shrunk(planes, page.scale) + 0.5).astype(np.uint8)
-    shape = [round_up(size, STRIDE) for size in planes.shape[1:]]
+    shape = [round_up(size, BLOCK) for size in planes.shape[1:]]
     if any(spare := [want - has for want, has in zip(shape, planes.shape[1:], strict=True)]):
         planes = np.pad(planes, [(0, 0), (0, spare[0]), (0, spare[1])], "edge")
     box = Box.of((shape[0] * page.scale, shape[1] * page.scale)).moved(box.top, box.left)
@@ -84,12 +84,15 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
         return Strokes(box, planes, ground, np.full(planes.shape[1:], -NO_MARK, np.float32))
     if zone is not page.zones[0]:  # The hue of lettering in reverse is its ground's, not its own.
         planes, ground = planes[[len(planes) // 2] * len(planes)], ground[[1] * 3]
-    return Strokes(box, planes, ground, _pixels_of(page.weights.run(STROKES, features)))
+    rows, columns = hint.shape
+    if any(spare := [-size % (STRIDE // BLOCK) for size in hint.shape]):
+        features = np.pad(features, [(0, 0), (0, spare[0]), (0, spare[1])])
+    logits = _pixels_of(page.weights.run(STROKES, features), rows, columns)
+    return Strokes(box, planes, ground, logits)
 
 
 @kernel
-def _pixels_of(blocks: np.ndarray) -> np.ndarray:
-    _, rows, columns = blocks.shape
+def _pixels_of(blocks: np.ndarray, rows: int, columns: int) -> np.ndarray:
     pixels = np.empty((BLOCK * rows, BLOCK * columns), np.float32)
     for y in range(len(pixels)):
         row, first, out = y // BLOCK, y % BLOCK * BLOCK, pixels[y]

@@ -6,7 +6,6 @@ from math import isqrt
 
 import numpy as np
 
-from streamseg.documents.morphology import filled
 from streamseg.geometry import Box, Grid, Shape
 from streamseg.jit import kernel
 

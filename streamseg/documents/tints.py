@@ -23,7 +23,7 @@ def tints_of(colours: np.ndarray, fill: np.ndarray, paper: np.ndarray) -> np.nda
         return np.zeros(fill.shape, np.uint8)
     core = eroded(fill, 1)
     core |= fill & ~dilated(core, 2)  # A thin fill has no other cells.
-    ratio = (colours + DARKEST) / (paper[:, None, None] + DARKEST)
+    ratio = (colours + np.float32(DARKEST)) / (paper[:, None, None] + DARKEST)
     chroma = filled(np.log(ratio / ratio.mean(axis=0)).astype(np.float32), core)
     centres = _peaks(chroma[:, core].T)
     distances = [((chroma - centre[:, None, None]) ** 2).sum(axis=0) for centre in centres]

@@ -52,8 +52,10 @@ class Compositor:
         kinds = plain | rich | {self.solid: 1.6, self.headline: 2} if chance(0.55) else plain
         if chance(0.08):
             self.map(sheet.part(area))
-        elif chance(0.05):
-            self.picture(sheet.part(area))
+        elif chance(0.15):  # a plate or a figure, with text beside it
+            blocks = sorted(self._blocks(area, chance.whole(0, 2)), key=lambda box: -box.area)
+            for number, box in enumerate(blocks):
+                (self.text if number else self.picture)(sheet.part(box))
         else:
             if chance(0.12):
                 kinds = {self.blank: 4, self.text: 1, self.headline: chance.pick([0.5, 6])}
@@ -61,16 +63,18 @@ class Compositor:
                 chance.weighted(kinds)(sheet.part(box))
 
     def annotate(self, sheet: Sheet) -> None:
-        """What others add: ruling, highlighter, stamps and notes."""
+        """What others add: lines, ruling, highlighter, stamps and notes."""
         chance, drawer = self.chance, self.drawer
+        if chance(0.15):
+            sheet.print(drawer.contours(sheet.shape), self._other_ink())
         if chance(0.1):
             lines = drawer.ruling(sheet.shape, chance.scale(14, 90), self.skew)
             sheet.print(lines, 1 - chance.scale(0.12, 0.6) * (1 - chance.colour((0, 1), (0, 0.7))))
-        for _ in range(chance(0.12) * chance.whole(1, 7)):
+        for _ in range(chance(0.15) * chance.whole(1, 7)):
             high = max(self.size * chance.between(1, 1.6), 14)
             part = sheet.part(self._anywhere(sheet, (int(high), chance.whole(3 * high, 800))))
             streaks = 1 + 0.06 * chance.noise(part.shape, 3, 30)
-            part.tint(streaks * chance.between(0.7, 1), chance.colour((0.3, 0.75), (0.92, 1)))
+            part.tint(streaks * chance.between(0.7, 1), chance.colour((0.35, 0.8), (0.85, 1)))
             part.fill[:] = True
         for _ in range(chance(0.25) * chance.whole(1, 2)):
             side = chance.whole(90, 360)
@@ -110,8 +114,13 @@ class Compositor:
             sheet.print(self.drawer.frame(sheet.shape), self.colour)
 
     def solid(self, sheet: Sheet) -> None:
-        """Bars of any ink, or a dark shape with nothing on it."""
+        """Bars of any ink, or a shape with nothing on it."""
         chance = self.chance
+        if chance(0.25):  # A pale shape is a fill.
+            cover = self.drawer.outline(sheet.shape)
+            sheet.tint(cover, chance.colour((0.2, 0.6), (0.7, 1)))
+            sheet.fill |= cover > 0.5
+            return
         if chance(0.5):
             colour = chance.colour((0.7, 1), (0.4, 0.85)) if chance(0.4) else self.colour
             sheet.print(self.drawer.bars(sheet.shape), colour)
@@ -236,7 +245,7 @@ class Compositor:
     def _screen(self, tone: np.ndarray, coarsest: float) -> np.ndarray:
         pitch, angle = self.chance.between(3, min(coarsest, 9)), self.chance.pick([0, 0.26, 0.785])
         y, x = (np.arange(side, dtype=np.float32) * (2 * np.pi / pitch) for side in tone.shape)
-        cos, sin = np.float32([np.cos(angle), np.sin(angle)])
+        cos, sin = float(np.cos(angle)), float(np.sin(angle))
         spot = np.cos(y[:, None] * cos + x * sin) + np.cos(x * cos - y[:, None] * sin)
         return blurred(((tone - 0.5 + spot / 4) * pitch + 0.5).clip(0, 1), 0.4)
 

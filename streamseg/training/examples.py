@@ -121,9 +121,11 @@ class LayoutExamples:
             _cut(pixels, window, shape),
             _cut(truth, window, (shape[0] // 2, shape[1] // 2)),
         )
-        pixels = np.broadcast_to(pixels[len(pixels) // 2] if chance(0.1) else pixels, (3, *shape))
+        pixels = np.broadcast_to(pixels, (3, *shape))
         tones = np.linspace(0, 1, 256) ** chance.scale(0.8, 1.3) * chance.between(0.8, 1.2)
-        if chance(0.3 if truth[3].any() else 0.07):  # a negative, often of high contrast
+        if not truth[2].any() and chance(
+            0.3 if truth[3].any() else 0.06
+        ):  # a negative, often of high contrast
             tones = 1 - tones * (chance.between(1, 1.8) if chance(0.6) else 1)
             truth[3] = ~truth[3]
         pixels = in_levels(tones)[pixels]
@@ -137,4 +139,6 @@ def _cut(planes: np.ndarray, window: np.ndarray, shape: Shape) -> np.ndarray:
     """`window` is left, top, right and bottom, as shares of the planes' sides."""
     box = tuple(window.clip(0, 1) * np.tile(planes.shape[:0:-1], 2))
     images = (Image.fromarray(plane) for plane in planes)
-    return np.stack([image.resize(shape[::-1], Image.Resampling.BILINEAR, box) for image in images])
+    return np.stack(
+        [np.asarray(i.resize(shape[::-1], Image.Resampling.BILINEAR, box)) for i in images]
+    )

@@ -20,8 +20,8 @@ from streamseg.training.synthesis import real_page, synthetic_page
 SHIPPED_CHECKPOINTS = Path(__file__).parent / "checkpoints"
 FIRST_RATE, TUNING_RATE, LAST_RATE = 0.004, 0.001, 0.00004  # The rate falls in a straight line.
 WARM_UP = 10  # rounds
-FIRST_PAGES = 100
-STROKE_STEPS, LAYOUT_STEPS = 6, 4  # in a round, which makes one synthetic page and one real one
+FIRST_PAGES = 200
+STROKE_STEPS, LAYOUT_STEPS = 5, 4  # in a round, which makes one synthetic page and one real one
 CALIBRATION = 24  # batches that show the 8-bit network the range of its values
 SAVE_EVERY = 100  # rounds
 Loss = Callable[[Tensor, Tensor], Tensor]

@@ -92,7 +92,8 @@ class Drawer:
         both = np.stack([page.strokes, page.ink * np.uint8(255)])
         part = self.chance.window(both, (int(shape[0] / zoom) + 1, int(shape[1] / zoom) + 1))
         cover, truth = resized(part, shape, Image.Resampling.BICUBIC)
-        return Marks(unit(cover), truth > (128 if zoom > 0.7 else 140))
+        # The contests' truth takes in a stroke's soft edge, and would teach bold type.
+        return Marks(unit(cover), (truth > 127) & (cover > 0.55 * dilated(cover, 2)))
 
     def ruling(self, shape: Shape, pitch: float, skew: float = 0) -> Marks:
         chance = self.chance
@@ -118,7 +119,7 @@ class Drawer:
         height = chance.noise(shape, size) + chance.between(0, 0.1) * chance.noise(shape, size / 7)
         height *= size / chance.scale(12, 300)
         slope = np.hypot(*np.gradient(height)) + 1e-4
-        width = chance.scale(0.9, 3.5)
+        width = chance.between(0.8, 3)
         cover = (width / 2 + 0.5 - np.abs(height % 1 - 0.5) / slope).clip(0, 1)
         cover *= slope < 0.45 / width
         return Marks.of(cover * (chance.noise(shape, 6) > -0.3) if chance(0.15) else cover)

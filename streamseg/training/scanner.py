@@ -33,7 +33,7 @@ def light(sheet: Sheet, drawer: Drawer) -> None:
 
 def scanned(pixels: np.ndarray, chance: Chance, blur: float, noise: float) -> np.ndarray:
     """8-bit planes: three, or one of grey."""
-    if chance(0.3):
+    if chance(0.25):
         pixels = grey(pixels)[None]
     elif chance(0.4):
         pixels = pixels * chance.colour((0, 0.15), (0.95, 1.05))

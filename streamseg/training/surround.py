@@ -14,7 +14,7 @@ from streamseg.training.sheet import Sheet
 def surrounded(page: Sheet, drawer: Drawer, torn: bool = False) -> Sheet:
     """The page on a larger scan. A side without a margin runs off the image."""
     chance, (height, width) = drawer.chance, page.shape
-    widest = chance.pick([0.03, 0.06, 0.12, 0.3])
+    widest = chance.weighted({0.03: 3, 0.06: 3, 0.12: 3, 0.3: 2, 0.7: 1})
     top, left, bottom, right = margins = [
         int(chance(0.8) * chance.between(0.15, 1) * widest * max(page.shape)) for _ in range(4)
     ]

@@ -27,16 +27,20 @@ def synthetic_page(drawer: Drawer) -> Sheet:
         paper.papyrus(shape, chance) if fragment else paper.bare_paper(drawer, shape, new)
     )
     bare, faded = sheet.pixels.copy(), compositor.strength > 0.45 and chance(0.16)
-    (compositor.text if fragment else compositor.compose)(sheet)
+    blank = not fragment and not faded and chance(0.12)
+    (compositor.text if fragment else compositor.blank if blank else compositor.compose)(sheet)
     blur = chance.between(0.1, min(0.55 + compositor.size / 30, 2.8))
+    if compositor.size > 14 and chance(0.35):  # The usual scanner.
+        blur = chance.between(0.8, 1.25)
     if faded:
         paper.fade(sheet, bare, chance)
         blur = min(compositor.size / chance.between(12, 30), 2.5)
-    elif chance(0.12 if new else 0.55):
-        strength = compositor.strength * chance.between(0.08, 0.5 if sheet.ink.any() else 0.25)
+    elif chance(0.7 if blank else 0.12 if new else 0.55):
+        strength = compositor.strength * chance.between(0.08, 0.3 if blank else 0.5)
         paper.show_through(sheet, drawer, compositor.size, strength)
         blur = min(blur, 1.3)  # On a softer scan, nobody could tell it from faint ink.
-    compositor.annotate(sheet)
+    if not blank or chance(0.3):
+        compositor.annotate(sheet)
     if not new:
         paper.age(sheet, chance)
     if chance(0.2):

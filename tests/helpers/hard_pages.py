@@ -7,12 +7,12 @@ from drawn_pages import BLACK, Sheet
 from PIL import Image, ImageFont
 
 SHAPE = (640, 1000)
-WORDS = (
-    "account barley bridge carried church county delivered eleven estate farmer garden harvest "
-    "island journey kitchen letter market meadow morning number orchard payment quarter received "
-    "school station tenant timber village weather window yesterday 1841 250 1907"
-).split()
-PANEL = (210, 60, 450, 940)
+WORDS = """
+account barley bridge carried church county delivered eleven estate farmer garden harvest island
+journey kitchen letter market meadow morning number orchard payment quarter received school station
+tenant timber village weather window yesterday 1841 250 1907
+"""
+PANEL = (208, 60, 432, 940)  # Its edges lie between lines.
 
 
 def words(sheet, size=30, pitch=56):
@@ -21,7 +21,7 @@ def words(sheet, size=30, pitch=56):
 
     def draw(pen):
         for top in range(50, sheet.shape[0] - 2 * size, pitch):
-            line = list(sheet.random.choice(WORDS, 30))
+            line = list(sheet.random.choice(WORDS.split(), 30))
             while font.getlength(" ".join(line)) > 2 * (sheet.shape[1] - 180):
                 line.pop()
             pen.text((180, 2 * top), " ".join(line), 255, font, stroke_width=size // 24)
