@@ -85,6 +85,7 @@ class Layers(Method):
     model_type: ClassVar[type[Model]] = LayersModel
     kernel_sets: ClassVar[int] = 4
     depth_kernel_sets: ClassVar[int] = 0
+    is_for_documents: ClassVar[bool] = True
     needs_same_channels: ClassVar[bool] = False
     revision: ClassVar[int] = 2
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from streamseg.errors import BudgetError
+from streamseg.errors import BudgetError, option
 from streamseg.geometry import Grid, Shape, ceil_div, round_up
 from streamseg.readers import Header
 from streamseg.store.shards import SHARD_BYTES
@@ -32,6 +32,8 @@ LEAST_JOB_BYTES = 10 * MB
 LIBRARY_BYTES = {
     "GDAL": 66 * MB,
     "zarr": 21 * MB,
+    "PDFium": 15 * MB,
+    "Little CMS": 15 * MB,
     "HTTP": 21 * MB,
     "object store": 53 * MB,
     "onnxruntime": 40 * MB,
@@ -201,9 +203,10 @@ def least_bytes(header: Header, demand: Demand) -> int:
 
 
 def refusal(budget: int, least: int) -> BudgetError:
+    enough = f"{ceil_div(least, MB)}MB"
     return BudgetError(
         f"a budget of {budget // MB} MB is too small for this job: "
-        f"use --memory {ceil_div(least, MB)}MB or more"
+        f"use {option('memory', enough)} or more"
     )
 
 
