@@ -65,7 +65,7 @@ def test_a_missing_ink_is_flagged(page):
 
 
 def test_the_mask_of_an_ink_goes_on_under_another(tmp_path):
-    page = page_of("stamped", 0)
+    page = page_of("stamp", 0)
     result = ss.layers(page.pixels, mask=tmp_path / "{ink}.png")
     masks = [~np.array(Image.open(tmp_path / f"{name}.png")) for name in page.masks]
     crossings = np.sum(list(page.masks.values()), axis=0) > 1
@@ -105,7 +105,7 @@ def test_one_mask_for_each_ink_from_the_command_line(page, capsys):
 @pytest.mark.parametrize("name", ["red.tif", "{ink}.tif"])
 def test_a_mask_replaces_nothing_unasked(page, name):
     page.with_name("red.tif").write_text("mine")
-    with pytest.raises(ss.UsageError, match="--overwrite"):
+    with pytest.raises(ss.UsageError, match="overwrite=True"):
         ss.layers(page, page.with_name("layers.tif"), mask=page.with_name(name), progress=no_work)
     assert {path.name for path in page.parent.iterdir()} == {"page.tif", "red.tif"}
     assert page.with_name("red.tif").read_text() == "mine"
