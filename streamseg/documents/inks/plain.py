@@ -26,7 +26,7 @@ def plain_inks(flat: np.ndarray, strokes: np.ndarray, inks: Sequence[Ink]) -> np
 
     rows, columns = (ceil_div(side, ALIGNMENT) for side in strokes.shape)
     sums = np.zeros((2 * rows, 2 * columns, 3), np.int32)
-    _add_darkness(np.array(flat, order="C"), np.array(strokes, bool, order="C"), sums)
+    _add_darkness(flat, strokes, sums)
     doubted = np.zeros((len(inks), rows, columns), bool)
     tints = tint_of([ink.hue for ink in inks])
     least = np.array([min(LEAST_TRACE, SMALLEST_MARK * ink.darkness.mean()) for ink in inks])

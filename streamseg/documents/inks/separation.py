@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from streamseg.documents.inks.features import features_of, recipes_of
+from streamseg.documents.inks.fringes import clear_fringes
 from streamseg.documents.inks.ink import Ink
 from streamseg.documents.inks.links import ALIGNMENT, pyramid
 from streamseg.documents.inks.network import PRESENT, TOPMOST, logits_of
@@ -28,16 +29,20 @@ def separate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The topmost ink of each stroke pixel, from 1, and a bit set of all the inks on it.
 
+    On a page with several inks, the set is empty on the fringe that blur adds to a stroke, so that
+    each ink's lines have their true width. Everywhere else it holds the topmost ink.
+
     A pixel's result depends only on what lies within `HALO` of the aligned cell that holds it.
     """
     if len(inks) < 2:
         return strokes.astype(np.uint8), strokes.astype(np.uint16)
     from scipy import ndimage
 
+    flat, strokes = np.array(flat, order="C"), np.array(strokes, bool, order="C")
     plain = plain_inks(flat, strokes, inks)
     top = _spread(plain, strokes.shape) * strokes
     bits = np.left_shift(top > 0, top - 1, dtype=np.uint16)
-    doubtful = strokes & (top == 0)
+    doubtful, empty = strokes & (top == 0), np.zeros_like(strokes)
     # Strokes beyond the network's reach of any doubt cannot change its answers.
     cells = np.zeros(plain.shape, bool)
     cells[
@@ -51,8 +56,10 @@ def separate(
         levels = pyramid(nodes[outer.slices])
         features = features_of(flat[:, *outer.slices], levels[0].places, _recipes_of(tuple(inks)))
         places = levels[0].places + np.array([outer.top, outer.left], np.int32)
-        _decide(logits_of(features, levels), places, tuple(block), doubtful, top, bits)
+        _decide(logits_of(features, levels), places, tuple(block), doubtful, top, bits, empty)
         del levels, features, places  # before the next block's are made
+    if sum(ink.depths is not None for ink in inks) > 1:  # A model's further inks change no stroke.
+        clear_fringes(flat, strokes, doubtful, empty, bits)
     return top, bits
 
 
@@ -91,6 +98,7 @@ def _decide(
     doubtful: np.ndarray,
     top: np.ndarray,
     bits: np.ndarray,
+    empty: np.ndarray,
 ) -> None:
     first_row, first_column, bottom, right = block
     for node in range(len(places)):
@@ -102,3 +110,4 @@ def _decide(
                 if logits[node, ink, TOPMOST] > logits[node, topmost, TOPMOST]:
                     topmost = ink
             top[y, x], bits[y, x] = 1 + topmost, present | 1 << topmost
+            empty[y, x] = present == 0

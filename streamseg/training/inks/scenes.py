@@ -45,7 +45,7 @@ class Scene(NamedTuple):
     flat: np.ndarray
     strokes: np.ndarray  # as an imperfect stroke network might find them
     inks: list[Ink]  # as a page would show them
-    bits: np.ndarray
+    bits: np.ndarray  # none on the fringe that blur adds to a stroke
     top: np.ndarray  # an index into `inks`
 
 
@@ -68,7 +68,6 @@ def scene_of(seed: int) -> Scene:
     inked, soft = covers >= 0.5, ndimage.gaussian_filter(covers, (0, 1, 1))
     top = np.where(inked.any(0), (shown * inked).argmax(0), (soft + covers).argmax(0))
     strokes = _found(random, flat, inked.max(0), soft.max(0))
-    inked |= top == np.arange(len(colours))[:, None, None]
     bits = np.tensordot(1 << np.arange(len(colours)), inked, 1).astype(np.uint8)
     marks = measure(flat, strokes)
     owners = bits[marks["y"], marks["x"]]
