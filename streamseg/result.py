@@ -137,7 +137,7 @@ class Result(RunSummary):
         """Where `layers` found ink, as its default mask has it."""
         if not self.model.method.is_for_documents:
             raise UsageError("clusters are not inks, so only `layers` has a mask: use labels == n")
-        return np.isin(self.labels, [entry.label for entry in self.classes if entry.label])  # type: ignore[return-value]
+        return np.isin(self.labels, [entry.label for entry in self.classes if entry.kind == "ink"])  # type: ignore[return-value]
 
     def to_dask(self) -> Any:
         return self.labels.to_dask()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pictures import KINDS, picture
+from PIL import Image
 
 import streamseg as ss
 
@@ -37,3 +38,17 @@ def test_any_image_gets_labels_of_its_own_classes(seed):
     result = ss.layers(pixels)
     assert set(np.unique(result.labels)) <= {*result.model.swatches, 255}
     ss.segment(pixels / 255, method=ss.AKM(), flatten=True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not SCANS.exists(), reason=f"{SCANS} is absent; set STREAMSEG_DATA")
+@pytest.mark.parametrize(("collection", "least"), [("dibco/2016", 89), ("dibco/2019", 75)])
+def test_the_f_measure_on_pages_that_training_never_saw(collection, least):
+    scores = []
+    for path in (SCANS.parent / collection / "images").iterdir():
+        found = np.asarray(ss.layers(path).mask)
+        truth = next((path.parents[1] / "truth").glob(f"{path.stem}.*"))
+        ink = np.asarray(Image.open(truth).convert("L")) < 128
+        scores.append(200 * (found & ink).sum() / (found.sum() + ink.sum()))
+    assert np.mean(scores) > least
+    assert min(scores) > 50

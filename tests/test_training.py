@@ -46,6 +46,7 @@ def own_pages(in_tmp_path):
     return sheet
 
 
+@pytest.mark.slow
 def test_weights_from_ones_own_pages_are_used_and_recorded(own_pages, monkeypatch):
     before = ss.layers("images/a.png")
     done = CliRunner().invoke(main, [".", "weights", "--photographs", "photos", "--rounds", "3"])

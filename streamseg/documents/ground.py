@@ -15,7 +15,8 @@ VEIL = 12  # levels added to each divisor, so that noise on a black ground stays
 FAINTEST_PAGE = 0.15  # A page's contrast is taken as at least this, so that grain stays small.
 FAINTEST_STEP = 0.04
 COARSEST_GRAIN = 0.06
-USUAL_EDGE = 1.6
+USUAL_EDGE, SOFT_EDGE = 1.6, 1.9
+PALE = 0.28, 0.5  # A page with nothing darker than the first may have only show-through.
 
 
 class Style(NamedTuple):
@@ -25,6 +26,11 @@ class Style(NamedTuple):
     darkest: float  # that of the very strongest, which tells a sparse front from a heavy back
     grain: float  # the step in darkness from one 2 × 2 block to the next, on bare ground
     edge: float  # how many of its steepest steps a strong stroke's edge takes
+
+    @property
+    def is_faint(self) -> bool:
+        """Whether even the strong marks are pale and soft, so that the rest pass for show-through."""
+        return PALE[0] < self.contrast < PALE[1] and self.edge > SOFT_EDGE
 
 
 def grey(rgb: np.ndarray) -> np.ndarray:

@@ -73,7 +73,8 @@ class LayersModel(Model, frozen=True, kw_only=True):
         added = [layer for layer in more if stores[LABELS].counts[layer.label]]
         model = msgspec.structs.replace(self, classes=(*self.classes, *added)) if added else self
         unseen = not is_own and any(layer.hue for layer in added)
-        flags = {"negative": page.negative, "unseen colour": unseen}
+        faint = page.zones[0].style.is_faint
+        flags = {"negative": page.negative, "faint": faint, "unseen colour": unseen}
         return Outcome(model, stores, tuple(flag for flag, holds in flags.items() if holds))
 
 

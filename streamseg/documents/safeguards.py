@@ -13,7 +13,7 @@ LEAST_RANGE = 40  # levels between the ground and its marks
 POSITIVE_LEAN = -0.1  # of that range
 TINTED, SPILLED, SHADED, SOLID = 0.88, 0.75, 0.6, 0.42  # of the paper's light
 LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this share, and levels.
-LEAST_MARKS = 4  # cells
+BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
 
@@ -38,8 +38,9 @@ def lettered_panels(panels: np.ndarray, cells: Cells) -> np.ndarray:
     bright = components(light > SPILLED)
     enclosed = 2 * np.bincount(bright.ravel(), panels.ravel()) > np.bincount(bright.ravel())
     parts = components(panels & (enclosed[bright] | (bright == 0)))
-    marks = eroded(parts > 0, 1) & (grey(cells.light) - grey(cells.dark) > LEAST_RANGE)
-    return (np.bincount(parts[marks], minlength=parts.max() + 1) >= LEAST_MARKS)[parts]
+    marks = eroded(parts > 0, 2) & (grey(cells.light) - grey(cells.dark) > LEAST_RANGE)
+    size = np.bincount(parts.ravel())
+    return (np.bincount(parts[marks], minlength=len(size)) > LETTERED_SHARE * size)[parts]
 
 
 def _levels(cells: Cells, sheet: np.ndarray) -> np.ndarray:
@@ -64,10 +65,19 @@ def solids_of(likely: np.ndarray, cells: Cells, sheet: np.ndarray) -> np.ndarray
     def count(numbers: np.ndarray) -> np.ndarray:
         return np.bincount(numbers, minlength=parts.max() + 1)
 
-    size = count(parts[inner])
+    size = count(parts[parts > 0])
     solid = count(parts[inner & lettered]) < LETTERED_SHARE * size
-    solid &= 2 * count(parts[inner & (level < SOLID)]) > size
+    solid &= 2 * count(parts[level < SOLID]) > size
     # What runs along the border, or into the surround, is more likely a gutter or a bed.
     solid &= (count(on_border(parts)) < min(parts.shape) / 2) & (count(parts[~sheet]) == 0)
     likely = likely & sheet & ~dilated(lettered & eroded(level < TINTED, 1), LETTERING_RADIUS)
     return likely | dilated(solid[parts], 1) & ~dilated(lettered & inner, LETTERING_RADIUS)
+
+
+def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """The blocks of a window that lie in strokes too broad to judge from close by, yet nearly black.
+
+    The survey misses such a stroke where it fills no cell.
+    """
+    black = grey(means[np.arange(3) % len(means)]) < BROAD * grey(ground)
+    return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)

@@ -13,11 +13,13 @@ from streamseg.documents.ground import DARKEST_GROUND
 from streamseg.documents.inference import STROKES
 from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import NO_MARK, Page, Zone
+from streamseg.documents.safeguards import broad_strokes
 from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
 STRIDE = 16  # The network takes whole squares of this many pixels.
 REACH = 32  # pixels beyond which a window's edge hardly shows
+BENEFIT_OF_DOUBT = 2.5  # logits
 FRINGE = 2  # pixels beside a stroke that its blur darkens
 BARE_RADIUS = 4  # blocks
 SURVEY_WEIGHT = np.float32(0.003)  # against a window's own bare blocks
@@ -79,6 +81,8 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     step, planes = BLOCK * page.scale, ~planes if zone.negative else planes
     ground = interpolated(zone.ground, page.survey_side, box, step)
     hint = interpolated(zone.hint, page.survey_side, box, step)
+    clear = nearest(page.doubt, page.layout_side, box, step) == 0
+    hint[broad_strokes(block_means(planes), ground) & clear] = 1
     features = features_of(planes, ground, hint, zone.style)
     if is_plain(features) or (around(page.doubt, page.layout_side, box) == NO_MARK).all():
         return Strokes(box, planes, ground, np.full(planes.shape[1:], -NO_MARK, np.float32))
@@ -88,6 +92,8 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     if any(spare := [-size % (STRIDE // BLOCK) for size in hint.shape]):
         features = np.pad(features, [(0, 0), (0, spare[0]), (0, spare[1])])
     logits = _pixels_of(page.weights.run(STROKES, features), rows, columns)
+    if zone.style.is_faint:
+        logits += BENEFIT_OF_DOUBT
     return Strokes(box, planes, ground, logits)
 
 

@@ -9,8 +9,6 @@ import numpy as np
 from inputs import DATA
 from PIL import Image
 
-import streamseg as ss
-
 TRAINED_ON = ("dibco/2009", "dibco/2010", "dibco/2011", "dibco/2018")
 HELD_OUT = ("dibco/2013", "dibco/2016")
 HARDER = ("dibco/2019", "bickley")  # Nothing is trained on these either.
@@ -41,8 +39,9 @@ def by_peer(name, pixels):
 
 def by_layers(image):
     """The default mask."""
-    result = ss.layers(image)
-    return np.isin(result.labels, [c.label for c in result.classes if c.kind == "ink"])
+    import streamseg as ss  # Here, so that timing a peer does not load it.
+
+    return np.asarray(ss.layers(image).mask)
 
 
 def f_measure(found, truth):
