@@ -50,8 +50,21 @@ def test_each_ink_has_a_whole_mask_of_its_own(kind, quality):
         # The target of 0.9 is missed where contours run lengthwise under the black grid.
         assert score.crossings >= (0.7 if name == "brown" else 0.9), name
     np.testing.assert_array_equal(top > 0, page.strokes)
-    np.testing.assert_array_equal(bits > 0, page.strokes)
-    assert (bits[page.strokes] >> (top[page.strokes] - 1) & 1).all()
+    assert (bits[bits > 0] >> (top[bits > 0] - 1) & 1).all()
+
+
+@pytest.mark.parametrize("kind", ["map", "stamp"])
+def test_the_fringe_of_a_bold_mask_is_in_no_ink_and_no_mark_is_lost(kind):
+    page = page_of(kind, 204)
+    bold = page.strokes | (ndimage.gaussian_filter(page.strokes * 1.0, 1) > 0.3)
+    assert page.strokes.sum() < 0.8 * bold.sum()
+    kept = inks.separate(page.flat, bold, list(learned(page).values()))[1] > 0
+    assert (kept & page.strokes).sum() > 0.85 * (kept | page.strokes).sum()
+    marks, count = ndimage.label(bold)
+    assert len(np.unique(marks[kept])) == count
+    # Inks that only a model knows leave the strokes of a page with one ink as they are.
+    found = [learned(page)["black"], ink_of(COLOURS["green"])]
+    np.testing.assert_array_equal(inks.separate(page.flat, bold, found)[1] > 0, bold)
 
 
 def test_pencil_is_told_from_the_print_that_it_runs_over():
@@ -126,7 +139,11 @@ def test_any_pixels_give_inks_that_cover_the_strokes(seed):
 
 def test_no_tiling_changes_a_pixel(monkeypatch):
     page = page_of("map", 203, quality=75)
-    found, flat, strokes = list(learned(page).values()), page.flat, page.strokes
+    found, flat, strokes = (
+        list(learned(page).values()),
+        page.flat,
+        ndimage.binary_dilation(page.strokes),
+    )
     monkeypatch.setattr(separation, "WORKING_BYTES", 1 << 30)
     whole = np.array(inks.separate(flat, strokes, found))
     for top, left in [(0, 0), (72, 200), (304, 8), (440, 536)]:

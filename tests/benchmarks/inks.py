@@ -39,7 +39,7 @@ def from_layers(page):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seed", type=int, nargs="?", default=100)
+    parser.add_argument("seed", type=int, nargs="?", default=300)
     parser.add_argument("--true-strokes", action="store_true")
     options = parser.parse_args()
     masks_of = from_true_strokes if options.true_strokes else from_layers

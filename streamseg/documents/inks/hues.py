@@ -26,6 +26,7 @@ BROWNING = 1.6  # One pen runs from black to brown as it thins, so the gap is wi
 # The least support for a peak, for strays, and for a hue that a stain or a gutter could have.
 # A line gains about one for every two pixels of its length, and writing more, but specks nothing.
 PEAK_SUPPORT, STRAY_SUPPORT, BROWN_SUPPORT = 24, 70, 300
+FAR = 0.3  # Strays this far from every ink need no more support than a peak.
 STRAY = 1.4 * HUE_GAP
 RAREST = 1 / 1500  # of the marks
 MOST_TRIED = 200  # strays, in finding where they are densest
@@ -122,7 +123,13 @@ def _add_strays(marks: np.ndarray, kept: list[_Colour]) -> None:
         is_among = np.median(new.marks["unlike"]) > AMONG * np.median(new.marks["alike"])
         is_fringe = np.median(new.marks["width"]) < NARROWEST * blur_of(marks)
         is_apart = is_among or _beyond_scatter(new.hue, marks["hue"], kept)
-        if new.support >= STRAY_SUPPORT and is_apart and not is_fringe and _is_new(new, kept):
+        is_far = all(np.linalg.norm(new.hue - old.hue) > FAR for old in kept)
+        if (
+            (is_far or new.support >= STRAY_SUPPORT)
+            and is_apart
+            and not is_fringe
+            and _is_new(new, kept)
+        ):
             kept.append(new)
 
 

@@ -17,9 +17,10 @@ from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
 HALO = 32
-WORKING_BYTES = 32 << 20
+WORKING_BYTES = 32 << 20  # beside the whole tile's planes, of about ten bytes a pixel
 PIXEL_BYTES, NODE_BYTES = 16, 120  # while a block is worked on
 STATE_BYTES = 270  # for each ink of each node
+SURE = 2.8  # the logit that keeps a pixel on the side of a stroke
 
 _recipes_of = lru_cache(maxsize=4)(recipes_of)  # Every tile of a page needs the same.
 
@@ -59,7 +60,8 @@ def separate(
         _decide(logits_of(features, levels), places, tuple(block), doubtful, top, bits, empty)
         del levels, features, places  # before the next block's are made
     if sum(ink.depths is not None for ink in inks) > 1:  # A model's further inks change no stroke.
-        clear_fringes(flat, strokes, doubtful, empty, bits)
+        depths = np.array([ink.darkness.mean() for ink in inks])
+        clear_fringes(flat, top, depths, doubtful, empty, bits)
     return top, bits
 
 
@@ -104,10 +106,11 @@ def _decide(
     for node in range(len(places)):
         y, x = places[node, 0], places[node, 1]
         if first_row <= y < bottom and first_column <= x < right and doubtful[y, x]:
-            topmost, present = 0, 0
+            topmost, present, surest = 0, 0, -np.inf
             for ink in range(logits.shape[1]):
                 present |= (logits[node, ink, PRESENT] > 0) << ink
+                surest = max(surest, logits[node, ink, PRESENT])
                 if logits[node, ink, TOPMOST] > logits[node, topmost, TOPMOST]:
                     topmost = ink
             top[y, x], bits[y, x] = 1 + topmost, present | 1 << topmost
-            empty[y, x] = present == 0
+            empty[y, x] = surest < SURE

@@ -18,7 +18,7 @@ OUTLYING = 4  # deviations from the main cluster
 DEPTH_GAP = 1.4  # One pen's peaks are nearer than this factor.
 WINDOW = 0.25  # of the way from one cluster to the other, over which marks are counted
 VALLEY, CHANCE = 0.35, 3.0  # A valley is under this share of its peak, by this many deviations.
-HUE_SHIFT, COLOURED = 0.045, 0.2
+HUE_SHIFT, HUE_TURN, COLOURED = 0.045, 0.03, 0.2
 RESOLVED = 3.15  # σ of the blur: a line that is scanned narrower may be pale only for being thin
 SOFT = 1.35  # Pale marks with edges this much softer than the others' show through from the back.
 
@@ -92,6 +92,7 @@ def _are_two_inks(pale: np.ndarray, deep: np.ndarray, ratio: float, blur: float)
     if narrow > RESOLVED * blur or usual > np.median(deep["width"]):
         return True
     # A thinner line of the same colour would have the same hue, or a greyer one.
-    return bool(
-        shift > HUE_SHIFT and purity > deep_purity - HUE_SHIFT / 2 and deep_purity > COLOURED
-    )
+    is_purer = shift > HUE_SHIFT and purity > deep_purity - HUE_SHIFT / 2
+    turn = abs(hue[0] * deep_hue[1] - hue[1] * deep_hue[0])
+    is_other_blue = deep_hue[0] > 0 and turn > HUE_TURN * deep_purity  # Browns turn as they thin.
+    return bool(deep_purity > COLOURED and (is_purer or is_other_blue))
