@@ -119,12 +119,12 @@ def test_solids_that_run_off_the_page_are_ink():
 
 
 def test_grey_pages_and_their_negatives():
-    sheet = busy_sheet(lake=(100, 150, 210))  # In grey, LAKE is as pale as the stain it touches.
+    sheet = busy_sheet(lake=(100, 150, 210))  # The lake, 3, is a fill.
     pixels = grey(sheet.scan())
     positive, negative = ss.layers(pixels), ss.layers(255 - pixels)
     assert (positive.flags, negative.flags) == ((), ("negative",))
     for result in (positive, negative):
-        assert_layers_match(np.asarray(result.labels), np.minimum(sheet.truth, 1))
+        assert_layers_match(np.uint8(result.mask), np.uint8(np.isin(sheet.truth, (1, 2, 4, 5))))
     assert ss.layers(255 - pixels, polarity="positive").flags == ()
     assert ss.layers(pixels, method=positive.model, polarity="negative").flags == ("negative",)
 
@@ -161,8 +161,8 @@ def test_no_tiling_or_container_changes_a_label(blur, cells, monkeypatch, tmp_pa
     assert {0, 1, 2, 255} <= set(np.unique(expected))
     deep = save(tmp_path / "deep.tif", pixels * np.uint16(257), tile=(48, 80))
     np.testing.assert_array_equal(labels_of(deep, memory="450MB"), expected)
-    for tile, workers in [((512, 512), 3), ((1024, 1024), 1), ((512, 1024), 2)]:
-        force_plan(monkeypatch, tile=tile, panel=tile[1], run=3, workers=workers)
+    for panel, run, workers in [(512, 1, 3), (1024, 3, 1), (2048, 2, 2)]:
+        force_plan(monkeypatch, panel=panel, run=run, workers=workers)
         np.testing.assert_array_equal(labels_of(pixels), expected)
 
 

@@ -16,7 +16,8 @@ FAINTEST_PAGE = 0.15  # A page's contrast is taken as at least this, so that gra
 FAINTEST_STEP = 0.04
 COARSEST_GRAIN = 0.06
 USUAL_EDGE, SOFT_EDGE = 1.6, 1.9
-PALE = 0.28, 0.5  # A page with nothing darker than the first may have only show-through.
+PALE = 0.5
+PRINTED_STEP = 0.14  # Foxing and show-through have no steeper edge.
 
 
 class Style(NamedTuple):
@@ -29,8 +30,8 @@ class Style(NamedTuple):
 
     @property
     def is_faint(self) -> bool:
-        """Whether even the strong marks are pale and soft, so that the rest pass for show-through."""
-        return PALE[0] < self.contrast < PALE[1] and self.edge > SOFT_EDGE
+        """Whether even the strong marks are pale and soft, so the rest pass for show-through."""
+        return self.contrast < PALE and SOFT_EDGE < self.edge < self.contrast / PRINTED_STEP
 
 
 def grey(rgb: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One tile's way from pixels to layers: find the strokes, tell the inks apart, add the ground.
 
-The image is labelled in one fixed grid of squares, each from the same window around it whatever
-the tiles are. So labels are exact, although the networks see further than a window's margin.
+The tiles are one fixed grid, whatever the plan. So labels are exact, although the network sees
+further than a tile's halo.
 """
 
 from __future__ import annotations
@@ -16,19 +16,19 @@ from streamseg.documents.layout import Region
 from streamseg.documents.morphology import dilated
 from streamseg.documents.page import SCALES, Page
 from streamseg.documents.planes import planes_of
-from streamseg.documents.strokes import REACH, Strokes, find_strokes, flattened_window
+from streamseg.documents.strokes import REACH, Strokes, find_strokes, flattened_window, trimmed
 from streamseg.engine.plan import MB, TILE, Demand
 from streamseg.engine.planes import UNDERLYING
 from streamseg.engine.tile_pass import Tile
-from streamseg.geometry import Box, Grid
+from streamseg.geometry import Box
 
 PAPER, OUTSIDE = 0, 255
-WINDOW_BYTES = 16 * MB  # the network's input and its layers; it is done when inks are told apart
+WINDOW_BYTES = 24 * MB  # the network's input and its layers; it is done when inks are told apart
 DEMAND = Demand(
     halo=REACH * SCALES[-1],  # The scale is not known beforehand.
     whole_tiles=True,
-    pixel_bytes=4,
-    worker_bytes=6 * MB + max(WINDOW_BYTES, inks.WORKING_BYTES),
+    pixel_bytes=3,
+    worker_bytes=3 * MB + max(WINDOW_BYTES, inks.WORKING_BYTES),
 )
 
 
@@ -39,6 +39,7 @@ class Labels(NamedTuple):
     of_inks: np.ndarray
     of_fills: np.ndarray  # for each tint
     of_pictures: int
+    is_crowded: bool  # whether the page itself has shown several inks
 
 
 def halo_of(page: Page) -> int:
@@ -47,19 +48,8 @@ def halo_of(page: Page) -> int:
 
 def label(page: Page, labels: Labels, with_underlying: bool, tile: Tile) -> list[np.ndarray]:
     """The plane of labels and, if it is asked for, that of the inks under them."""
-    top = np.empty(tile.box.shape, np.uint8)
+    assert tile.box.top % TILE == tile.box.left % TILE == 0 and max(tile.box.shape) <= TILE
     under = np.zeros((*tile.box.shape, UNDERLYING.channels * with_underlying), np.uint8)
-    grid = Grid(tile.image, (TILE, TILE))
-    for box in map(grid.box, grid.covering(tile.box)):
-        outer, place = box.with_halo(halo_of(page), tile.image), box.within(tile.box)
-        window = outer.within(tile.outer)
-        valid = None if tile.valid is None else tile.valid[window]
-        square = Tile(box, outer, tile.pixels[window], valid, tile.image)
-        top[place] = _label_square(page, labels, square, under[place])
-    return [top, under] if with_underlying else [top]
-
-
-def _label_square(page: Page, labels: Labels, tile: Tile, under: np.ndarray) -> np.ndarray:
     planes = planes_of(tile.pixels, tile.valid)
     core = planes[:, *tile.core]
     if page.bitonal:
@@ -71,7 +61,7 @@ def _label_square(page: Page, labels: Labels, tile: Tile, under: np.ndarray) -> 
             _add_inks(page, labels, strokes, tile.box, top, under)
     if tile.valid is not None:
         top[~tile.valid[tile.core]] = OUTSIDE
-    return top
+    return [top, under] if with_underlying else [top]
 
 
 def _ground_labels(page: Page, labels: Labels, planes: np.ndarray, box: Box) -> np.ndarray:
@@ -92,9 +82,10 @@ def _add_inks(
     page: Page, labels: Labels, strokes: Strokes, box: Box, top: np.ndarray, under: np.ndarray
 ) -> None:
     scale, place = page.scale, box.moved(-strokes.box.top, -strokes.box.left)
-    inked = strokes.logits > 0
+    logits = trimmed(strokes.logits) if labels.is_crowded else strokes.logits
+    inked = logits > 0
     # Logits are interpolated, so that outlines keep the full resolution.
-    own = inked[place.slices] if scale == 1 else interpolated(strokes.logits, scale, place) > 0
+    own = inked[place.slices] if scale == 1 else interpolated(logits, scale, place) > 0
     if len(set(labels.of_inks.tolist())) == 1:
         if labels.of_inks[0] != PAPER:
             np.copyto(top, labels.of_inks[0], where=own)

@@ -9,7 +9,15 @@ import numpy as np
 from streamseg.documents.grids import around, interpolated, shrunk
 from streamseg.documents.ground import VEIL
 from streamseg.documents.inference import LAYOUT, Weights
-from streamseg.documents.morphology import closed, components, dilated, eroded, on_border, smoothed
+from streamseg.documents.morphology import (
+    closed,
+    components,
+    dilated,
+    eroded,
+    on_border,
+    opened,
+    smoothed,
+)
 from streamseg.geometry import Box
 
 CELL = 2  # pixels of the thumbnail
@@ -19,11 +27,13 @@ SURE = 0.8  # A region counts only if a good part of it is this likely.
 POSSIBLE = 0.3  # A fill or a picture takes in whatever beside it is this likely.
 WALL = 0.12  # the least step, in the logarithm of the light, that parts two areas
 PULL = 0.45  # An area cannot overrule a sure cell, since two parts may meet without a wall.
+BED_DARKNESS = 0.5  # in the logarithm of the light
+BED_SPECKS = 0.002  # of its cells
 SURE_SHARE = 0.25
 FAINTEST_FILL, VIVID = 0.06, 0.2  # in the logarithm of the light
 LARGEST_GAP = 0.2  # of a picture; a larger hole in it may be a page that it frames
 SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
-SMALLEST_FILL, SMALLEST_PICTURE = 30, 150  # cells
+SMALLEST_FILL, LARGE_FILL, SMALLEST_PICTURE = 30, 150, 150  # cells
 LARGEST_HOLE = 0.02  # of the image; a larger part of the surround must reach its border
 LEAST_PAGE = 0.02  # of the image
 RIM = 2  # cells by which the network may miss an outline
@@ -112,7 +122,23 @@ def pooled(likely: Layout, thumbnail: np.ndarray) -> Layout:
         mean = (np.bincount(areas.ravel(), own.ravel()) / size)[areas]
         return np.where(even, mean.clip(own - PULL, own + PULL), own)
 
-    return Layout(*map(shared, likely))._replace(solid=likely.solid)
+    common = Layout(*map(shared, likely))
+    bed = dilated(_plain_bed(areas, ground), 1)
+    return common._replace(surround=np.maximum(common.surround, bed), solid=likely.solid)
+
+
+def _plain_bed(areas: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """A dark, grey area along much of the border, if it has nothing at all on it."""
+    contact = np.bincount(on_border(areas), minlength=2)
+    bed = np.zeros(areas.shape, bool)
+    for number in 1 + np.flatnonzero(contact[1:] > min(areas.shape)):
+        area = areas == number
+        rest = components(~area)
+        sizes = np.bincount(rest.ravel(), minlength=2)[1:]
+        if sizes.any() and sizes.sum() - sizes.max() < BED_SPECKS * area.sum():
+            colour, paper = ground[:, area].mean(axis=1), np.median(ground[1, ~area])
+            bed |= area & (np.ptp(colour) < 2 * WALL) & (colour[1] < paper - BED_DARKNESS)
+    return bed
 
 
 def decide(likely: Layout) -> Layout:
@@ -123,7 +149,8 @@ def decide(likely: Layout) -> Layout:
     # Whatever is in doubt has the polarity of most of the sheet.
     mostly = is_mostly(likely.negative > 0.5, sheet)
     other = _sure(np.abs(likely.negative - mostly) * ~surround, SMALLEST_FILL)
-    fill = _sure(likely.fill * sheet, SMALLEST_FILL, 0.5, POSSIBLE)  # It hides no mark.
+    fill = _sure(likely.fill * sheet, SMALLEST_FILL)
+    fill |= _sure(likely.fill * sheet, LARGE_FILL, 0.5, POSSIBLE)  # It hides no mark.
     return Layout(surround, fill, picture, other ^ mostly, (likely.solid > 0.5) & sheet)
 
 
@@ -133,8 +160,8 @@ def tinted(parts: Layout, colours: np.ndarray, paper: np.ndarray) -> np.ndarray:
     # Stains and shadows run from grey to brown.
     vivid = np.maximum(blue - np.minimum(red, green), green - red) > VIVID
     fill = parts.fill & (np.abs(tint).max(axis=0) > FAINTEST_FILL)
-    fill |= dilated(eroded(vivid & ~parts.surround & ~parts.picture, 2), 2)
-    return _sure(fill, SMALLEST_FILL)
+    fill |= opened(vivid & ~parts.surround & ~parts.picture, 2 * RIM)
+    return _sure(opened(fill & ~parts.solid, 1), SMALLEST_FILL)
 
 
 def _without_holes(mask: np.ndarray) -> np.ndarray:

@@ -28,6 +28,10 @@ def eroded(grid: np.ndarray, radius: int) -> np.ndarray:
     return _swept(_padded(grid, radius), np.minimum, radius)
 
 
+def opened(grid: np.ndarray, radius: int) -> np.ndarray:
+    return dilated(eroded(grid, radius), radius)
+
+
 def closed(grid: np.ndarray, radius: int) -> np.ndarray:
     """Without narrow dark things, except those along the border, which may go on beyond it."""
     return _swept(_swept(_padded(grid, 2 * radius), np.maximum, radius), np.minimum, radius)

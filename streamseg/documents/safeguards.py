@@ -71,11 +71,11 @@ def solids_of(likely: np.ndarray, cells: Cells, sheet: np.ndarray) -> np.ndarray
     # What runs along the border, or into the surround, is more likely a gutter or a bed.
     solid &= (count(on_border(parts)) < min(parts.shape) / 2) & (count(parts[~sheet]) == 0)
     likely = likely & sheet & ~dilated(lettered & eroded(level < TINTED, 1), LETTERING_RADIUS)
-    return likely | dilated(solid[parts], 1) & ~dilated(lettered & inner, LETTERING_RADIUS)
+    return likely | solid[parts] & ~dilated(lettered & inner, LETTERING_RADIUS)
 
 
 def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
-    """The blocks of a window that lie in strokes too broad to judge from close by, yet nearly black.
+    """The blocks of a window in nearly black strokes that are too broad to judge from close by.
 
     The survey misses such a stroke where it fills no cell.
     """

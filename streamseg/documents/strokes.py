@@ -20,6 +20,7 @@ from streamseg.jit import kernel
 STRIDE = 16  # The network takes whole squares of this many pixels.
 REACH = 32  # pixels beyond which a window's edge hardly shows
 BENEFIT_OF_DOUBT = 2.5  # logits
+EDGE_SHARE, SUREST_EDGE = 0.3, 3.5  # of the logit beside it; a logit
 FRINGE = 2  # pixels beside a stroke that its blur darkens
 BARE_RADIUS = 4  # blocks
 SURVEY_WEIGHT = np.float32(0.003)  # against a window's own bare blocks
@@ -56,6 +57,14 @@ def find_strokes(page: Page, planes: np.ndarray, box: Box) -> Strokes:
     if (doubt := nearest(page.doubt, page.layout_side, box, BLOCK * page.scale)).any():
         found.logits[:] -= doubt.repeat(BLOCK, 0).repeat(BLOCK, 1)
     return found
+
+
+def trimmed(logits: np.ndarray) -> np.ndarray:
+    """Without the soft edges of sure strokes, where the colours of neighbouring inks blend.
+
+    The network keeps those edges, as the contests' truth does. A faint stroke is left whole.
+    """
+    return logits - (EDGE_SHARE * dilated(logits, 1)).clip(0, SUREST_EDGE)
 
 
 def ground_under(strokes: Strokes) -> np.ndarray:

@@ -26,6 +26,7 @@ CELL_BYTES = 120  # while the page is being described
 KEPT_BYTES = 32  # of those, while tiles are read: the survey and its successor, or the page
 THUMBNAIL_BYTES = 150  # for each of its pixels, in the layout network
 LEARNING_BYTES = 12 * MB  # while inks are found among the sample's marks
+TILE_BYTES = 3 * MB  # copies of a tile, while it is surveyed
 SAMPLE_SIDE = 192  # pixels at the page's scale
 LEAST_SAMPLES, MOST_SAMPLES, GREY_SAMPLES = 16, 64, 6
 SAMPLED_SHARE = 0.12
@@ -35,8 +36,8 @@ def demand(header: Header) -> Demand:
     cells, pixels = cell_grid(header.shape).size, thumbnail_grid(header.shape).size
     # A task's part of the survey can span the grids, when its tiles go on in the next panel.
     return Demand(
-        pixel_bytes=3 * min(header.channels, 3) + 2,
-        worker_bytes=4 * (WORDS * cells + 3 * pixels),
+        pixel_bytes=3,
+        worker_bytes=4 * (WORDS * cells + 3 * pixels) + TILE_BYTES,
         shared_bytes=KEPT_BYTES * (cells + pixels),
         idle_bytes=max(
             (CELL_BYTES - KEPT_BYTES) * cells + THUMBNAIL_BYTES * pixels, LEARNING_BYTES

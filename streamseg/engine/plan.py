@@ -55,7 +55,7 @@ class Demand:
     label_bytes: int = 1
     passes: int = 1  # over tiles, in parallel; with more than one, a small image is kept decoded
     ordered: bool = False  # whether it also makes a pass over whole rows, from the top down
-    whole_tiles: bool = False  # whether tiles must be made of whole squares of TILE
+    whole_tiles: bool = False  # whether tiles must be squares of TILE, whatever the budget
     libraries: frozenset[str] = frozenset()  # that it loads
 
     def but(self, **changes: Any) -> Demand:
@@ -214,7 +214,7 @@ def _layouts(header: Header, demand: Demand) -> Iterator[_Layout]:
     width = header.shape[1]
     least = TILE if demand.whole_tiles else min(2 * demand.halo, TILE)
     tiles = [(rows, TILE) for rows in TILE_HEIGHTS if rows >= least]
-    if demand.halo > 16 and not demand.ordered:
+    if demand.halo > 16 and not (demand.ordered or demand.whole_tiles):
         tiles.append((2 * TILE, 2 * TILE))
     for tile, run in itertools.product(tiles, (LONG_RUN, SHORT_RUN)):
         thinnest, *_ = bands = _bands(header, tile[0])

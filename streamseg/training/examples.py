@@ -13,7 +13,7 @@ from torch.nn import functional
 from streamseg.documents.features import BLOCK, BREADTH, FEATURES, PIXELS, features_of
 from streamseg.documents.ground import ground_of, style_of
 from streamseg.documents.layout import layout_features
-from streamseg.documents.morphology import dilated, eroded, smoothed
+from streamseg.documents.morphology import dilated, opened, smoothed
 from streamseg.documents.survey import PROBE, Cells, survey_tile
 from streamseg.geometry import Box, Shape
 from streamseg.training.chance import Chance, in_levels, resized, unit, zoomed
@@ -28,10 +28,6 @@ THUMBNAIL_BATCHES = (  # how many, and their shape; the last are cuttings, such 
     (16, (48, 144)),
 )
 LETTERING_REACH = 10  # pixels
-
-
-def _opened(mask: np.ndarray, radius: int) -> np.ndarray:
-    return dilated(eroded(mask, radius), radius)
 
 
 def _shares(mask: np.ndarray, shape: Shape) -> np.ndarray:
@@ -59,7 +55,7 @@ class StrokeExamples:
         side = PROBE * chance.weighted({1: 7, 2: 2, 4: 1})
         cells = Cells.of(survey_tile(planes, Box.of(shape), side)[1], negative=False)
         grid = cells.low.shape
-        solid = _opened(sheet.ink & positive, chance.pick([6, 9, 14, 20, 28]))
+        solid = opened(sheet.ink & positive, chance.pick([6, 9, 14, 20, 28]))
         ground = ground_of(cells, _shares(solid, grid) > 0.3)
         written = _shares(positive & ~sheet.surround & ~sheet.picture, grid) > 0.9
         style = style_of(cells, ground, written)
@@ -97,7 +93,7 @@ class LayoutExamples:
 
     def add(self, sheet: Sheet) -> None:
         parts = [sheet.surround, sheet.fill & ~sheet.picture, sheet.picture, sheet.negative]
-        truth = np.stack([*parts, _opened(sheet.ink, 6)]) * np.uint8(255)
+        truth = np.stack([*parts, opened(sheet.ink, 6)]) * np.uint8(255)
         self._pages.append((zoomed(sheet.pixels, 0.45), zoomed(truth, 0.22)))
 
     def batch(self) -> tuple[Tensor, Tensor]:

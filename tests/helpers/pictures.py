@@ -52,6 +52,11 @@ def force_plan(monkeypatch, **fields):
     planned = Resources.plan
 
     def plan(*arguments):
+        fixed = any(getattr(argument, "whole_tiles", False) for argument in arguments)
+        if fixed and "tile" in fields:  # No plan has other tiles then, but their order may differ.
+            return dataclasses.replace(
+                planned(*arguments), **fields | {"tile": (512, 512), "panel": 512}
+            )
         return dataclasses.replace(planned(*arguments), **fields)
 
     monkeypatch.setattr(Resources, "plan", plan)
