@@ -54,7 +54,7 @@ def assigned(
     of_fills = np.array([fills.get(tint, 0) for tint in TINTS], np.uint8)
     picture = next((layer.label for layer in grown if layer.kind == "picture"), 0)
     return grown[len(classes) :], Labels(
-        tuple(inks), np.array(of_inks, np.uint8), of_fills, picture, len(found) > 1
+        tuple(inks), np.array(of_inks, np.uint8), of_fills, picture
     )
 
 

@@ -16,7 +16,7 @@ from streamseg.documents.layout import Region
 from streamseg.documents.morphology import dilated
 from streamseg.documents.page import SCALES, Page
 from streamseg.documents.planes import planes_of
-from streamseg.documents.strokes import REACH, Strokes, find_strokes, flattened_window, trimmed
+from streamseg.documents.strokes import REACH, Strokes, find_strokes, flattened_window
 from streamseg.engine.plan import MB, TILE, Demand
 from streamseg.engine.planes import UNDERLYING
 from streamseg.engine.tile_pass import Tile
@@ -39,7 +39,6 @@ class Labels(NamedTuple):
     of_inks: np.ndarray
     of_fills: np.ndarray  # for each tint
     of_pictures: int
-    is_crowded: bool  # whether the page itself has shown several inks
 
 
 def halo_of(page: Page) -> int:
@@ -82,10 +81,9 @@ def _add_inks(
     page: Page, labels: Labels, strokes: Strokes, box: Box, top: np.ndarray, under: np.ndarray
 ) -> None:
     scale, place = page.scale, box.moved(-strokes.box.top, -strokes.box.left)
-    logits = trimmed(strokes.logits) if labels.is_crowded else strokes.logits
-    inked = logits > 0
+    inked = strokes.logits > 0
     # Logits are interpolated, so that outlines keep the full resolution.
-    own = inked[place.slices] if scale == 1 else interpolated(logits, scale, place) > 0
+    own = inked[place.slices] if scale == 1 else interpolated(strokes.logits, scale, place) > 0
     if len(set(labels.of_inks.tolist())) == 1:
         if labels.of_inks[0] != PAPER:
             np.copyto(top, labels.of_inks[0], where=own)

@@ -1,10 +1,10 @@
-"""Measurements that stand between a mistake of the layout network and a lost mark."""
+"""Measurements that stand between a mistake of the networks and a lost mark."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from streamseg.documents.ground import grey
+from streamseg.documents.ground import FAINTEST_STEP, Style, grey
 from streamseg.documents.morphology import components, dilated, eroded, on_border, smoothed
 from streamseg.documents.survey import Cells
 
@@ -14,6 +14,7 @@ POSITIVE_LEAN = -0.1  # of that range
 TINTED, SPILLED, SHADED, SOLID = 0.88, 0.75, 0.6, 0.42  # of the paper's light
 LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this share, and levels.
 BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
+FLANK, FLANK_RADIUS = 0.6, 3  # of the darkest pixel within so many
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
 
@@ -81,3 +82,10 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """
     black = grey(means[np.arange(3) % len(means)]) < BROAD * grey(ground)
     return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
+
+
+def faint_strokes(darkness: np.ndarray, style: Style) -> np.ndarray:
+    """Logits by a plain local threshold, for a page whose ink looks like show-through."""
+    darkness = smoothed(darkness)
+    least = np.maximum(FLANK * dilated(darkness, FLANK_RADIUS), FAINTEST_STEP + 2 * style.grain)
+    return (darkness / least - 1).clip(max=0.25) * np.float32(4)

@@ -13,14 +13,12 @@ from streamseg.documents.ground import DARKEST_GROUND
 from streamseg.documents.inference import STROKES
 from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import NO_MARK, Page, Zone
-from streamseg.documents.safeguards import broad_strokes
+from streamseg.documents.safeguards import broad_strokes, faint_strokes
 from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
 STRIDE = 16  # The network takes whole squares of this many pixels.
 REACH = 32  # pixels beyond which a window's edge hardly shows
-BENEFIT_OF_DOUBT = 2.5  # logits
-EDGE_SHARE, SUREST_EDGE = 0.3, 3.5  # of the logit beside it; a logit
 FRINGE = 2  # pixels beside a stroke that its blur darkens
 BARE_RADIUS = 4  # blocks
 SURVEY_WEIGHT = np.float32(0.003)  # against a window's own bare blocks
@@ -59,14 +57,6 @@ def find_strokes(page: Page, planes: np.ndarray, box: Box) -> Strokes:
     return found
 
 
-def trimmed(logits: np.ndarray) -> np.ndarray:
-    """Without the soft edges of sure strokes, where the colours of neighbouring inks blend.
-
-    The network keeps those edges, as the contests' truth does. A faint stroke is left whole.
-    """
-    return logits - (EDGE_SHARE * dilated(logits, 1)).clip(0, SUREST_EDGE)
-
-
 def ground_under(strokes: Strokes) -> np.ndarray:
     """Each block's colour without its marks, fills and shadows included, from the bare blocks near.
 
@@ -102,7 +92,8 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
         features = np.pad(features, [(0, 0), (0, spare[0]), (0, spare[1])])
     logits = _pixels_of(page.weights.run(STROKES, features), rows, columns)
     if zone.style.is_faint:
-        logits += BENEFIT_OF_DOUBT
+        darkness = _pixels_of(features, rows, columns) * np.float32(zone.style.contrast)
+        logits = np.maximum(logits, faint_strokes(darkness, zone.style))
     return Strokes(box, planes, ground, logits)
 
 
