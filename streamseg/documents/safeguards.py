@@ -14,7 +14,7 @@ POSITIVE_LEAN = -0.1  # of that range
 TINTED, SPILLED, SHADED, SOLID = 0.88, 0.75, 0.6, 0.42  # of the paper's light
 LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this share, and levels.
 BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
-FLANK, FLANK_RADIUS = 0.6, 3  # of the darkest pixel within so many
+FLANK, FLANK_RADIUS = 0.55, 3  # of the darkest pixel within so many
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
 
@@ -87,5 +87,5 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
 def faint_strokes(darkness: np.ndarray, style: Style) -> np.ndarray:
     """Logits by a plain local threshold, for a page whose ink looks like show-through."""
     darkness = smoothed(darkness)
-    least = np.maximum(FLANK * dilated(darkness, FLANK_RADIUS), FAINTEST_STEP + 2 * style.grain)
+    least = np.maximum(FLANK * dilated(darkness, FLANK_RADIUS), FAINTEST_STEP + style.grain)
     return (darkness / least - 1).clip(max=0.25) * np.float32(4)
