@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -82,6 +83,7 @@ def _strips(labels: TileStore, black: Black, rows: int) -> Iterator[np.ndarray]:
 
 def _write_whole(strips: Strips, shape: Shape, rows: int, metadata: Metadata, path: str) -> None:
     import imagecodecs
+    import tifffile
 
     ink = np.empty(shape, bool)
     for box, strip in strips:
@@ -95,6 +97,10 @@ def _write_whole(strips: Strips, shape: Shape, rows: int, metadata: Metadata, pa
         resolutionunit=INCH if metadata.resolution else None,
         software="streamseg",
     )
+    # libtiff leaves whatever was in memory in the byte that aligns the directory after the strips.
+    page, content = tifffile.TiffFile(io.BytesIO(content)).pages.first, bytearray(content)
+    end = page.dataoffsets[-1] + page.databytecounts[-1]
+    content[end : end + end % 2] = bytes(end % 2)
     Path(path).write_bytes(content)
 
 
