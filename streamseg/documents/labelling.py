@@ -90,6 +90,8 @@ def _add_inks(
         return
     flat = flattened_window(strokes)
     found = inks.separate(flat, inked if scale == 1 else dilated(inked, 1), labels.inks)
+    if scale == 1:  # The fringe that blur adds to a stroke has no ink on it.
+        own = found[1][place.slices] > 0
     first, bits = (
         (plane[place.slices] if scale == 1 else nearest(plane, scale, place))[own]
         for plane in found
