@@ -69,6 +69,12 @@ def test_broad_letters_are_solid(size, ink, tmp_path):
     assert (mask != (letters[:840] >= 0.5)).sum() < 0.08 * letters.sum()
 
 
+def test_text_on_a_dark_panel_along_the_border_is_no_bed(tmp_path):
+    sheet = Sheet().text(BLACK, (30, 30, 680, 860))
+    sheet.pixels[:200] *= 0.42
+    assert mask_of(sheet.scan(falloff=0), tmp_path)[:200][sheet.truth[:200] == 1].mean() > 0.85
+
+
 def test_a_bitonal_page_keeps_its_black_pixels(tmp_path):
     black = np.random.default_rng(0).random((600, 700)) < 0.01
     black[:, :200] = True

@@ -19,7 +19,7 @@ SCANS = Path(os.environ.get("STREAMSEG_DATA", Path(__file__).parents[2] / "share
     [
         ("map_usgs_hesperia_1902.jpg", {"brown", "black", "blue"}, 0.15),
         ("manuscript_red_black_ink.jpg", {"black", "red"}, 0.08),
-        ("notes_A1.jpg", {"black", "red", "blue"}, 0.1),
+        ("notes_A1.jpg", {"black", "red", "blue", "light blue", "grey"}, 0.1),
         ("newspaper_herold_1839.tif", {"black"}, 0.15),
         ("near_blank_endpaper_sbb.tif", {"black"}, 0.005),
     ],

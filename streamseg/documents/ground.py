@@ -17,7 +17,7 @@ FAINTEST_STEP = 0.04
 COARSEST_GRAIN = 0.06
 USUAL_EDGE, SOFT_EDGE = 1.6, 1.9
 PALE = 0.5
-PRINTED_STEP = 0.14  # Foxing and show-through have no steeper edge.
+STAINED_STEP, PRINTED_STEP = 0.12, 0.14  # The steepest edge of a stain, and the softest of print.
 
 
 class Style(NamedTuple):
@@ -32,6 +32,11 @@ class Style(NamedTuple):
     def is_faint(self) -> bool:
         """Whether even the strong marks are pale and soft, so the rest pass for show-through."""
         return self.contrast < PALE and SOFT_EDGE < self.edge < self.contrast / PRINTED_STEP
+
+    @property
+    def is_stained(self) -> bool:
+        """Whether every mark is as soft as foxing or show-through, so that it may be blank."""
+        return self.edge > max(SOFT_EDGE, self.contrast / STAINED_STEP)
 
 
 def grey(rgb: np.ndarray) -> np.ndarray:

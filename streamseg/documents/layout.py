@@ -27,13 +27,14 @@ SURE = 0.8  # A region counts only if a good part of it is this likely.
 POSSIBLE = 0.3  # A fill or a picture takes in whatever beside it is this likely.
 WALL = 0.12  # the least step, in the logarithm of the light, that parts two areas
 PULL = 0.45  # An area cannot overrule a sure cell, since two parts may meet without a wall.
-BED_DARKNESS = 0.5  # in the logarithm of the light
+BED_DARKNESS, BED_MARK = 0.5, 0.08  # in the logarithm of the light
+LID = 245  # levels
 BED_SPECKS = 0.002  # of its cells
 SURE_SHARE = 0.25
 FAINTEST_FILL, VIVID = 0.06, 0.2  # in the logarithm of the light
 LARGEST_GAP = 0.2  # of a picture; a larger hole in it may be a page that it frames
 SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
-SMALLEST_FILL, LARGE_FILL, SMALLEST_PICTURE = 30, 150, 150  # cells
+SMALLEST_PANEL, SMALLEST_FILL, LARGE_FILL, SMALLEST_PICTURE = 30, 60, 150, 150  # cells
 LARGEST_HOLE = 0.02  # of the image; a larger part of the surround must reach its border
 LEAST_PAGE = 0.02  # of the image
 RIM = 2  # cells by which the network may miss an outline
@@ -123,21 +124,28 @@ def pooled(likely: Layout, thumbnail: np.ndarray) -> Layout:
         return np.where(even, mean.clip(own - PULL, own + PULL), own)
 
     common = Layout(*map(shared, likely))
-    bed = dilated(_plain_bed(areas, ground), 1)
+    marked = even & (ground[1] - np.log(shrunk(thumbnail[1], CELL) + 2 * VEIL) > BED_MARK)
+    bed = dilated(_plain_bed(areas, ground, marked, common), 1)
     return common._replace(surround=np.maximum(common.surround, bed), solid=likely.solid)
 
 
-def _plain_bed(areas: np.ndarray, ground: np.ndarray) -> np.ndarray:
-    """A dark, grey area along much of the border, if it has nothing at all on it."""
+def _plain_bed(
+    areas: np.ndarray, ground: np.ndarray, marked: np.ndarray, likely: Layout
+) -> np.ndarray:
+    """A dark bed or a white lid along much of the border, if it has nothing at all on it."""
     contact = np.bincount(on_border(areas), minlength=2)
     bed = np.zeros(areas.shape, bool)
     for number in 1 + np.flatnonzero(contact[1:] > min(areas.shape)):
         area = areas == number
         rest = components(~area)
         sizes = np.bincount(rest.ravel(), minlength=2)[1:]
-        if sizes.any() and sizes.sum() - sizes.max() < BED_SPECKS * area.sum():
+        specks = sizes.sum() - sizes.max() + np.count_nonzero(marked & area)
+        if sizes.any() and specks < BED_SPECKS * area.sum():
             colour, paper = ground[:, area].mean(axis=1), np.median(ground[1, ~area])
-            bed |= area & (np.ptp(colour) < 2 * WALL) & (colour[1] < paper - BED_DARKNESS)
+            is_lid = colour[1] > max(paper + WALL, np.log(LID + 2 * VEIL))
+            is_lid &= (likely.picture + likely.fill + likely.solid)[~area].mean() < POSSIBLE
+            is_bed = is_lid or colour[1] < paper - BED_DARKNESS
+            bed |= area & (is_bed and np.ptp(colour) < 2 * WALL)
     return bed
 
 
@@ -148,20 +156,22 @@ def decide(likely: Layout) -> Layout:
     sheet = ~surround & ~picture
     # Whatever is in doubt has the polarity of most of the sheet.
     mostly = is_mostly(likely.negative > 0.5, sheet)
-    other = _sure(np.abs(likely.negative - mostly) * ~surround, SMALLEST_FILL)
+    other = _sure(np.abs(likely.negative - mostly) * ~surround, SMALLEST_PANEL)
     fill = _sure(likely.fill * sheet, SMALLEST_FILL)
     fill |= _sure(likely.fill * sheet, LARGE_FILL, 0.5, POSSIBLE)  # It hides no mark.
     return Layout(surround, fill, picture, other ^ mostly, (likely.solid > 0.5) & sheet)
 
 
-def tinted(parts: Layout, colours: np.ndarray, paper: np.ndarray) -> np.ndarray:
+def tinted(parts: Layout, colours: np.ndarray, paper: np.ndarray, bare: np.ndarray) -> np.ndarray:
     """The fills: those found that are not the paper's colour, and any that no stain could have."""
     red, green, blue = tint = np.log((colours + np.float32(VEIL)) / (paper[:, None, None] + VEIL))
     # Stains and shadows run from grey to brown.
     vivid = np.maximum(blue - np.minimum(red, green), green - red) > VIVID
     fill = parts.fill & (np.abs(tint).max(axis=0) > FAINTEST_FILL)
     fill |= opened(vivid & ~parts.surround & ~parts.picture, 2 * RIM)
-    return _sure(opened(fill & ~parts.solid, 1), SMALLEST_FILL)
+    fill = opened(fill & ~parts.solid, 1)
+    # A small patch with marks in nearly every cell is only bold lettering.
+    return _sure(fill, LARGE_FILL) | _sure(fill * np.where(bare, 1, SURE), SMALLEST_FILL)
 
 
 def _without_holes(mask: np.ndarray) -> np.ndarray:

@@ -13,7 +13,12 @@ from streamseg.documents.ground import Style, grey, ground_of, style_of
 from streamseg.documents.inference import Weights
 from streamseg.documents.layout import CELL, RIM, Layout, Region
 from streamseg.documents.morphology import closed, dilated, eroded, smoothed
-from streamseg.documents.safeguards import lettered_panels, solids_of, without_false_negatives
+from streamseg.documents.safeguards import (
+    LEAST_RANGE,
+    lettered_panels,
+    solids_of,
+    without_false_negatives,
+)
 from streamseg.documents.survey import Cells, cell_grid
 from streamseg.documents.thumbnail import thumbnail_grid, thumbnail_of
 from streamseg.documents.tints import tints_of
@@ -99,8 +104,9 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
         nearest(unmarked, survey_side, image, side),
         255 - paper if negative else paper,
     )
+    flat = nearest(grey(cells.light) - grey(cells.dark) < LEAST_RANGE, survey_side, image, side)
     solid = nearest(dilated(zones[0].hint > 0, 1), survey_side, image, side)
-    fill = layout.tinted(parts._replace(solid=solid), unmarked, plain)
+    fill = layout.tinted(parts._replace(solid=solid), unmarked, plain, flat)
     tints = tints_of(unmarked, fill, plain)
     levels = colours.mean(axis=0)
     return Page(

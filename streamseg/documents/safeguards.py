@@ -15,6 +15,7 @@ TINTED, SPILLED, SHADED, SOLID = 0.88, 0.75, 0.6, 0.42  # of the paper's light
 LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this share, and levels.
 BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
 FLANK, FLANK_RADIUS = 0.55, 3  # of the darkest pixel within so many
+KEPT_SHARE = 0.5
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
 
@@ -84,8 +85,10 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
     return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
 
 
-def faint_strokes(darkness: np.ndarray, style: Style) -> np.ndarray:
-    """Logits by a plain local threshold, for a page whose ink looks like show-through."""
+def with_faint_strokes(logits: np.ndarray, darkness: np.ndarray, style: Style) -> np.ndarray:
+    """Where the network takes most of a faint page for show-through, a local threshold decides."""
     darkness = smoothed(darkness)
     least = np.maximum(FLANK * dilated(darkness, FLANK_RADIUS), FAINTEST_STEP + style.grain)
-    return (darkness / least - 1).clip(max=0.25) * np.float32(4)
+    plain = (4 * (darkness / least - 1)).clip(max=1)
+    is_lost = np.count_nonzero(logits > 0) < KEPT_SHARE * np.count_nonzero(plain > 0)
+    return np.maximum(logits, plain) if is_lost else logits

@@ -12,8 +12,8 @@ from streamseg.documents.grids import around, interpolated, nearest, shrunk
 from streamseg.documents.ground import DARKEST_GROUND
 from streamseg.documents.inference import STROKES
 from streamseg.documents.morphology import dilated, smoothed
-from streamseg.documents.page import NO_MARK, Page, Zone
-from streamseg.documents.safeguards import broad_strokes, faint_strokes
+from streamseg.documents.page import CLEAR_MARK, NO_MARK, Page, Zone
+from streamseg.documents.safeguards import broad_strokes, with_faint_strokes
 from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
@@ -93,7 +93,9 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     logits = _pixels_of(page.weights.run(STROKES, features), rows, columns)
     if zone.style.is_faint:
         darkness = _pixels_of(features, rows, columns) * np.float32(zone.style.contrast)
-        logits = np.maximum(logits, faint_strokes(darkness, zone.style))
+        logits = with_faint_strokes(logits, darkness, zone.style)
+    elif zone.style.is_stained or min(logits.shape) < STRIDE:  # A sliver is mostly padding.
+        logits -= CLEAR_MARK
     return Strokes(box, planes, ground, logits)
 
 

@@ -29,6 +29,7 @@ LEARNING_BYTES = 12 * MB  # while inks are found among the sample's marks
 TILE_BYTES = 3 * MB  # copies of a tile, while it is surveyed
 SAMPLE_SIDE = 192  # pixels at the page's scale
 LEAST_SAMPLES, MOST_SAMPLES, GREY_SAMPLES = 16, 64, 6
+RARE_SHARE = 0.02
 SAMPLED_SHARE = 0.12
 
 
@@ -106,7 +107,10 @@ def find_inks(tile_pass: TilePass, page: Page, survey: Survey) -> list[inks.Ink]
     marks: list[np.ndarray] = []
     unseen = replace(tile_pass, progress=lambda *_: None)
     unseen.map("", partial(_measure, page), marks.extend, STRIDE * page.scale, boxes, run=4)
-    return inks.learn(np.concatenate(marks)) if marks else []
+    found = inks.learn(np.concatenate(marks)) if marks else []
+    # A rare ink with no name of its own, such as "green 2", is its namesake over another ink.
+    names = zip(found, inks.names_of(found, page.paper / 255), strict=True)
+    return [ink for ink, name in names if ink.share > RARE_SHARE or name in inks.NAMES]
 
 
 def _measure(page: Page, tiles: Iterable[Tile]) -> list[np.ndarray]:
