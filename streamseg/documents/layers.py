@@ -73,11 +73,8 @@ class LayersModel(Model, frozen=True, kw_only=True):
         added = [layer for layer in more if stores[LABELS].counts[layer.label]]
         model = msgspec.structs.replace(self, classes=(*self.classes, *added)) if added else self
         unseen = not is_own and any(layer.hue for layer in added)
-        style, inked = (
-            page.zones[0].style,
-            any(stores[LABELS].counts[k] for k in labels.of_inks.tolist() if k),
-        )
-        faint = style.is_faint or (style.is_stained and inked)
+        style = page.zones[0].style
+        faint = style.is_faint or style.is_stained
         flags = {"negative": page.negative, "faint": faint, "unseen colour": unseen}
         return Outcome(model, stores, tuple(flag for flag, holds in flags.items() if holds))
 

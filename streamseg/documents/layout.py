@@ -26,7 +26,8 @@ STRIDE = 4  # The network takes whole squares of this many.
 SURE = 0.8  # A region counts only if a good part of it is this likely.
 POSSIBLE = 0.3  # A fill or a picture takes in whatever beside it is this likely.
 WALL = 0.12  # the least step, in the logarithm of the light, that parts two areas
-PULL = 0.45  # An area cannot overrule a sure cell, since two parts may meet without a wall.
+# Two parts may meet without a wall. So no sure cell is overruled, nor a divided area pooled.
+PULL, SPLIT = 0.45, 0.3
 BED_DARKNESS, BED_MARK = 0.5, 0.08  # in the logarithm of the light
 LID = 245  # levels
 BED_SPECKS = 0.002  # of its cells
@@ -35,6 +36,7 @@ FAINTEST_FILL, VIVID = 0.06, 0.2  # in the logarithm of the light
 LARGEST_GAP = 0.2  # of a picture; a larger hole in it may be a page that it frames
 SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
 SMALLEST_PANEL, SMALLEST_FILL, LARGE_FILL, SMALLEST_PICTURE = 30, 60, 150, 150  # cells
+BROAD_FILL = 600  # cells
 LARGEST_HOLE = 0.02  # of the image; a larger part of the surround must reach its border
 LEAST_PAGE = 0.02  # of the image
 RIM = 2  # cells by which the network may miss an outline
@@ -121,7 +123,8 @@ def pooled(likely: Layout, thumbnail: np.ndarray) -> Layout:
 
     def shared(own: np.ndarray) -> np.ndarray:
         mean = (np.bincount(areas.ravel(), own.ravel()) / size)[areas]
-        return np.where(even, mean.clip(own - PULL, own + PULL), own)
+        spread = np.sqrt(np.bincount(areas.ravel(), (own - mean).ravel() ** 2) / size)[areas]
+        return np.where(even & (spread < SPLIT), mean.clip(own - PULL, own + PULL), own)
 
     common = Layout(*map(shared, likely))
     marked = even & (ground[1] - np.log(shrunk(thumbnail[1], CELL) + 2 * VEIL) > BED_MARK)
@@ -168,10 +171,11 @@ def tinted(parts: Layout, colours: np.ndarray, paper: np.ndarray, bare: np.ndarr
     # Stains and shadows run from grey to brown.
     vivid = np.maximum(blue - np.minimum(red, green), green - red) > VIVID
     fill = parts.fill & (np.abs(tint).max(axis=0) > FAINTEST_FILL)
-    fill |= opened(vivid & ~parts.surround & ~parts.picture, 2 * RIM)
-    fill = opened(fill & ~parts.solid, 1)
-    # A small patch with marks in nearly every cell is only bold lettering.
-    return _sure(fill, LARGE_FILL) | _sure(fill * np.where(bare, 1, SURE), SMALLEST_FILL)
+    vivid &= ~parts.surround & ~parts.picture & ~parts.solid
+    broad = _sure(opened(fill & ~parts.solid, 1) | opened(vivid, 2 * RIM), BROAD_FILL)
+    # Anything smaller may be bold lettering, unless a good part of it is `bare`.
+    narrow = opened(fill & ~parts.solid | vivid, 1) * np.where(bare, 1, SURE)
+    return broad | _sure(narrow, SMALLEST_FILL)
 
 
 def _without_holes(mask: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from streamseg.documents.layout import CELL, RIM, Layout, Region
 from streamseg.documents.morphology import closed, dilated, eroded, smoothed
 from streamseg.documents.safeguards import (
     LEAST_RANGE,
+    SHADED,
     lettered_panels,
     solids_of,
     without_false_negatives,
@@ -100,11 +101,10 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
 
     # The lightest block of a cell is a fill's own colour, without the marks on it.
     unmarked = np.where(surveyed.negative, ~closed(~cells.dark, 1), closed(cells.light, 1))
-    unmarked, plain = (
-        nearest(unmarked, survey_side, image, side),
-        255 - paper if negative else paper,
-    )
-    flat = nearest(grey(cells.light) - grey(cells.dark) < LEAST_RANGE, survey_side, image, side)
+    depth = grey(unmarked) - grey(cells.dark)
+    plain = 255 - paper if negative else paper
+    flat = (depth < LEAST_RANGE / 2) & (grey(unmarked) > SHADED * plain.mean())
+    unmarked, flat = (nearest(grid, survey_side, image, side) for grid in (unmarked, flat))
     solid = nearest(dilated(zones[0].hint > 0, 1), survey_side, image, side)
     fill = layout.tinted(parts._replace(solid=solid), unmarked, plain, flat)
     tints = tints_of(unmarked, fill, plain)

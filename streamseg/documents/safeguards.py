@@ -16,6 +16,7 @@ LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this s
 BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
 FLANK, FLANK_RADIUS = 0.55, 3  # of the darkest pixel within so many
 KEPT_SHARE = 0.5
+SURE_MARK = 4  # a logit
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
 
@@ -85,10 +86,14 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
     return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
 
 
-def with_faint_strokes(logits: np.ndarray, darkness: np.ndarray, style: Style) -> np.ndarray:
-    """Where the network takes most of a faint page for show-through, a local threshold decides."""
+def judged_together(logits: np.ndarray, darkness: np.ndarray, style: Style) -> np.ndarray:
+    """Soft marks share one fate, where the network takes most of them for show-through.
+
+    On a page with some print they are all ink, by a local threshold. Otherwise only sure ones are.
+    """
     darkness = smoothed(darkness)
     least = np.maximum(FLANK * dilated(darkness, FLANK_RADIUS), FAINTEST_STEP + style.grain)
     plain = (4 * (darkness / least - 1)).clip(max=1)
-    is_lost = np.count_nonzero(logits > 0) < KEPT_SHARE * np.count_nonzero(plain > 0)
-    return np.maximum(logits, plain) if is_lost else logits
+    if np.count_nonzero(logits > 0) >= KEPT_SHARE * np.count_nonzero(plain > 0):
+        return logits
+    return np.maximum(logits, plain) if style.is_faint else logits - SURE_MARK
