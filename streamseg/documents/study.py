@@ -20,13 +20,14 @@ from streamseg.engine.plan import MB, Demand
 from streamseg.engine.tile_pass import Tile, TilePass
 from streamseg.geometry import Box, ceil_div
 from streamseg.readers import Header
-from streamseg.store.checkpoints import Totals
+from streamseg.store.checkpoints import Entry, Totals
 
 CELL_BYTES = 120  # while the page is being described
 KEPT_BYTES = 32  # of those, while tiles are read: the survey and its successor, or the page
 THUMBNAIL_BYTES = 150  # for each of its pixels, in the layout network
 LEARNING_BYTES = 12 * MB  # while inks are found among the sample's marks
 TILE_BYTES = 3 * MB  # copies of a tile, while it is surveyed
+SAMPLE = "sampling the inks"
 SAMPLE_SIDE = 192  # pixels at the page's scale
 LEAST_SAMPLES, MOST_SAMPLES, GREY_SAMPLES = 16, 64, 6
 RARE_SHARE = 0.02
@@ -92,6 +93,18 @@ def find_inks(tile_pass: TilePass, page: Page, survey: Survey) -> list[inks.Ink]
     if page.bitonal:
         marked = Cells.of(survey.words, page.negative).dark < 255
         return [inks.Ink(inks.BLACK.hue, 1.0)] if marked.any() else []
+    saved = tile_pass.checkpoints.load(SAMPLE)
+    if saved is None or saved.route != tile_pass.scope:
+        saved = Entry(tile_pass.scope, 0, (_sample(tile_pass, page, survey).view(np.uint8),))
+        tile_pass.checkpoints.save(SAMPLE, saved)
+    marks = saved.totals[0].view(inks.MARK)
+    found = inks.learn(marks) if marks.size else []
+    # A rare ink with no name of its own, such as "green 2", is its namesake over another ink.
+    names = zip(found, inks.names_of(found, page.paper / 255), strict=True)
+    return [ink for ink, name in names if ink.share > RARE_SHARE or name in inks.NAMES]
+
+
+def _sample(tile_pass: TilePass, page: Page, survey: Survey) -> np.ndarray:
     side, image = SAMPLE_SIDE * page.scale, Box.of(survey.shape)
     most = np.clip(SAMPLED_SHARE * image.area // side**2, LEAST_SAMPLES, MOST_SAMPLES)
     darkest = Cells.of(survey.words, page.negative).dark * np.float32(WHITE) / page.zones[0].ground
@@ -107,10 +120,7 @@ def find_inks(tile_pass: TilePass, page: Page, survey: Survey) -> list[inks.Ink]
     marks: list[np.ndarray] = []
     unseen = replace(tile_pass, progress=lambda *_: None)
     unseen.map("", partial(_measure, page), marks.extend, STRIDE * page.scale, boxes, run=4)
-    found = inks.learn(np.concatenate(marks)) if marks else []
-    # A rare ink with no name of its own, such as "green 2", is its namesake over another ink.
-    names = zip(found, inks.names_of(found, page.paper / 255), strict=True)
-    return [ink for ink, name in names if ink.share > RARE_SHARE or name in inks.NAMES]
+    return np.concatenate([np.empty(0, inks.MARK), *marks])
 
 
 def _measure(page: Page, tiles: Iterable[Tile]) -> list[np.ndarray]:
