@@ -46,9 +46,10 @@ def layers(
     polarity: str | None = None,
     **options: Any,
 ) -> Result:
-    """Split a scanned document into 0 for paper, 1 and up for inks, and 255 outside the page.
+    """Split a scanned document into 0 for paper, 1 and up for the rest, and 255 outside it.
 
     `image` and `output` are as for `segment`. With a model as `method`, inks take its classes.
+    Each of the result's classes has a `kind`: "paper", "ink", "fill" or "picture".
     `polarity` is "positive" or "negative", to overrule what the page looks like.
     `options` are those of `streamseg.options.Layering`, such as `mask="ink.tif"`.
     """

@@ -89,6 +89,10 @@ class ClassShare(NamedTuple):
     colour: str
     pixels: int
     share: float  # of the whole image
+    kind: str | None = None  # in a document: paper, ink, fill or picture
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class RunSummary:
             "method": self.method,
             "range": self.range and list(self.range),
             **self.figures,
-            "classes": [entry._asdict() for entry in self.classes],
+            "classes": [entry.as_json() for entry in self.classes],
             "flags": list(self.flags),
             "seconds": round(self.seconds, 3),
             "planned_memory": self.planned_memory,
@@ -133,7 +137,7 @@ class Result(RunSummary):
         """Where `layers` found ink, as its default mask has it."""
         if not self.model.method.is_for_documents:
             raise UsageError("clusters are not inks, so only `layers` has a mask: use labels == n")
-        return np.isin(self.labels, [entry.label for entry in self.classes if entry.label])  # type: ignore[return-value]
+        return np.isin(self.labels, [entry.label for entry in self.classes if entry.kind == "ink"])  # type: ignore[return-value]
 
     def to_dask(self) -> Any:
         return self.labels.to_dask()

@@ -39,6 +39,10 @@ class Class(ModelPart, frozen=True, kw_only=True):
     name: str
     colour: Annotated[str, msgspec.Meta(pattern=r"^#[0-9a-fA-F]{6}$")]
 
+    @property
+    def swatch(self) -> Swatch:
+        return Swatch(self.name, self.colour)
+
 
 class PixelRange(ModelPart, frozen=True, kw_only=True):
     """The stored values that became levels 0 and 255."""
@@ -123,7 +127,7 @@ class Model(ModelPart, frozen=True, kw_only=True):
 
     @property
     def swatches(self) -> dict[int, Swatch]:
-        first = {entry.label: Swatch(entry.name, entry.colour) for entry in reversed(self.classes)}
+        first = {entry.label: entry.swatch for entry in reversed(self.classes)}
         return dict(sorted(first.items()))
 
     @property
@@ -196,7 +200,6 @@ class Method(Parameters, ABC):
     needs_same_channels: ClassVar[bool] = True  # in all the images of a collection
     # Raise it when the same pixels would get other labels, so that folder runs redo their pages.
     revision: ClassVar[int] = 1
-    class_names: ClassVar[Sequence[str]] = ()
     range: ClassVar[None] = None
     flatten: ClassVar[bool] = False
     known_colours: ClassVar[None] = None
@@ -204,6 +207,10 @@ class Method(Parameters, ABC):
     @property
     def method(self) -> Method:
         return self
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return ()
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def test_every_ink_of_a_soiled_page_gets_its_layer_and_name(seed, blur, noise):
     result = ss.layers(sheet.scan(blur, noise))
     assert_layers_match(np.asarray(result.labels), sheet.truth)
     names = {entry.name for entry in result.classes}
-    assert names == {"paper", "black", "red", "blue", "green", "violet"}
+    assert names == {"paper", "black", "red", "blue fill", "green", "violet"}
     assert result.flags == ()
 
 
@@ -119,12 +119,12 @@ def test_solids_that_run_off_the_page_are_ink():
 
 
 def test_grey_pages_and_their_negatives():
-    sheet = busy_sheet(lake=(100, 150, 210))  # In grey, LAKE is as pale as the stain it touches.
+    sheet = busy_sheet(lake=(100, 150, 210))  # The lake, 3, is a fill.
     pixels = grey(sheet.scan())
     positive, negative = ss.layers(pixels), ss.layers(255 - pixels)
     assert (positive.flags, negative.flags) == ((), ("negative",))
     for result in (positive, negative):
-        assert_layers_match(np.asarray(result.labels), np.minimum(sheet.truth, 1))
+        assert_layers_match(np.uint8(result.mask), np.uint8(np.isin(sheet.truth, (1, 2, 4, 5))))
     assert ss.layers(255 - pixels, polarity="positive").flags == ()
     assert ss.layers(pixels, method=positive.model, polarity="negative").flags == ("negative",)
 
@@ -154,13 +154,15 @@ def test_no_tiling_or_container_changes_a_label(blur, cells, monkeypatch, tmp_pa
     sheet = (
         Sheet((481, 609)).text(BLACK, (0, 0, 300, 700), 110, 5).text(RED, (290, 0, 490, 700), 90, 4)
     )
-    pixels = np.pad(sheet.scan(blur, 2), [(32, 0), (64, 0), (0, 0)], constant_values=20)
+    pixels = np.pad(
+        np.tile(sheet.scan(blur, 2), (2, 2, 1)), [(32, 0), (64, 0), (0, 0)], constant_values=20
+    )
     expected = labels_of(pixels, workers=1)
     assert {0, 1, 2, 255} <= set(np.unique(expected))
     deep = save(tmp_path / "deep.tif", pixels * np.uint16(257), tile=(48, 80))
-    np.testing.assert_array_equal(labels_of(deep, memory="340MB"), expected)
-    for tile, workers in [((128, 112), 3), ((512, 48), 1), ((32, 512), 2)]:
-        force_plan(monkeypatch, tile=tile, panel=3 * tile[1], run=3, workers=workers)
+    np.testing.assert_array_equal(labels_of(deep, memory="450MB"), expected)
+    for panel, run, workers in [(512, 1, 3), (1024, 3, 1), (2048, 2, 2)]:
+        force_plan(monkeypatch, panel=panel, run=run, workers=workers)
         np.testing.assert_array_equal(labels_of(pixels), expected)
 
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from drawn_pages import BLACK, BLUE, CREAM, GREEN, RED, Sheet
+from hard_pages import hard_page
 
 import streamseg as ss
 
@@ -51,7 +52,9 @@ def test_a_dot_of_a_known_ink_gets_its_class(model):
 
 def test_an_unseen_ink_is_flagged_and_a_continued_fit_adds_it(model):
     pixels, truth = written(GREEN, BLACK)
-    assert ss.layers(pixels, method=model).flags == ("unseen colour",)
+    result = ss.layers(pixels, method=model)
+    assert (names_of(result, truth), result.flags) == (["green", "black"], ("unseen colour",))
+    assert result.model.classes[:4] == model.classes
     more = ss.fit([pixels], method=model)
     assert list(more.swatches.items())[:4] == list(model.swatches.items())
     result = ss.layers(pixels, method=more)
@@ -78,6 +81,16 @@ def test_editing_the_model_merges_drops_and_is_checked(model, tmp_path):
         path.write_text(json.dumps(document))
         with pytest.raises(ss.InputError, match=rf"classes\[1\]\.{field}"):
             ss.load_model(path)
+
+
+def test_a_fill_has_one_label_with_a_model_and_without(model, tmp_path):
+    pixels, _ = hard_page("red panel")
+    alone, modelled = ss.layers(pixels), ss.layers(pixels, method=model)
+    assert alone.classes[-1][:2] == modelled.classes[-1][:2] == (241, "red fill")
+    assert modelled.flags == ()
+    ss.fit([pixels], tmp_path / "m.json", method=model)
+    kinds = [layer["kind"] for layer in json.loads((tmp_path / "m.json").read_text())["classes"]]
+    assert kinds == ["paper", "ink", "ink", "ink", "fill"]
 
 
 def test_models_that_cannot_serve_are_refused():

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pictures import KINDS, picture
+from PIL import Image
 
 import streamseg as ss
 
@@ -18,13 +19,13 @@ SCANS = Path(os.environ.get("STREAMSEG_DATA", Path(__file__).parents[2] / "share
     [
         ("map_usgs_hesperia_1902.jpg", {"brown", "black", "blue"}, 0.15),
         ("manuscript_red_black_ink.jpg", {"black", "red"}, 0.08),
-        ("notes_A1.jpg", {"black", "red", "blue"}, 0.1),
+        ("notes_A1.jpg", {"black", "red", "blue", "light blue", "grey"}, 0.1),
         ("newspaper_herold_1839.tif", {"black"}, 0.15),
         ("near_blank_endpaper_sbb.tif", {"black"}, 0.005),
     ],
 )
 def test_the_inks_of_a_scan(name, inks, most_ink):
-    _, *found = ss.layers(SCANS / name).classes
+    found = [entry for entry in ss.layers(SCANS / name).classes if entry.kind == "ink"]
     assert {ink.name for ink in found} == inks
     assert sum(ink.share for ink in found) < most_ink
 
@@ -37,3 +38,17 @@ def test_any_image_gets_labels_of_its_own_classes(seed):
     result = ss.layers(pixels)
     assert set(np.unique(result.labels)) <= {*result.model.swatches, 255}
     ss.segment(pixels / 255, method=ss.AKM(), flatten=True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not SCANS.exists(), reason=f"{SCANS} is absent; set STREAMSEG_DATA")
+@pytest.mark.parametrize(("collection", "least"), [("dibco/2016", 88), ("dibco/2019", 73)])
+def test_the_f_measure_on_pages_that_training_never_saw(collection, least):
+    scores = []
+    for path in (SCANS.parent / collection / "images").iterdir():
+        found = np.asarray(ss.layers(path).mask)
+        truth = next((path.parents[1] / "truth").glob(f"{path.stem}.*"))
+        ink = np.asarray(Image.open(truth).convert("L")) < 128
+        scores.append(200 * (found & ink).sum() / (found.sum() + ink.sum()))
+    assert np.mean(scores) > least
+    assert min(scores) > 50

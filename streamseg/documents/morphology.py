@@ -1,4 +1,4 @@
-"""Filters for the survey's small grid. They work on the last two axes."""
+"""Filters for small grids and windows. They work on the last two axes."""
 
 from __future__ import annotations
 
@@ -10,18 +10,31 @@ def _padded(grid: np.ndarray, margin: int) -> np.ndarray:
     return np.pad(grid, [(0, 0)] * (grid.ndim - 2) + [(margin, margin)] * 2, "edge")
 
 
+def _swept(grid: np.ndarray, join: np.ufunc, radius: int) -> np.ndarray:
+    """`join` over every square that fits. This is many times faster than SciPy's filters."""
+    done = 1
+    while step := min(done, 2 * radius + 1 - done):
+        grid = join(grid[..., :-step, :], grid[..., step:, :])
+        grid = join(grid[..., :-step], grid[..., step:])
+        done += step
+    return grid
+
+
 def dilated(grid: np.ndarray, radius: int) -> np.ndarray:
-    return ndimage.maximum_filter(grid, 2 * radius + 1, mode="nearest", axes=(-2, -1))
+    return _swept(_padded(grid, radius), np.maximum, radius)
 
 
 def eroded(grid: np.ndarray, radius: int) -> np.ndarray:
-    return ndimage.minimum_filter(grid, 2 * radius + 1, mode="nearest", axes=(-2, -1))
+    return _swept(_padded(grid, radius), np.minimum, radius)
+
+
+def opened(grid: np.ndarray, radius: int) -> np.ndarray:
+    return dilated(eroded(grid, radius), radius)
 
 
 def closed(grid: np.ndarray, radius: int) -> np.ndarray:
     """Without narrow dark things, except those along the border, which may go on beyond it."""
-    inner = slice(radius, -radius)
-    return eroded(dilated(_padded(grid, radius), radius), radius)[..., inner, inner]
+    return _swept(_swept(_padded(grid, 2 * radius), np.maximum, radius), np.minimum, radius)
 
 
 def smoothed(grid: np.ndarray, radius: int = 1) -> np.ndarray:
@@ -47,6 +60,10 @@ def filled(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     counts = halved(known[None].astype(np.float32))
     coarse = filled(halved(values * known) / np.maximum(counts, 1), counts[0] > 0)
     return np.where(known, values, smoothed(coarse.repeat(2, 1).repeat(2, 2)[:, :rows, :columns]))
+
+
+def on_border(grid: np.ndarray) -> np.ndarray:
+    return np.concatenate([grid[0], grid[-1], grid[:, 0], grid[:, -1]])
 
 
 def components(mask: np.ndarray) -> np.ndarray:

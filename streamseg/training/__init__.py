@@ -1,1 +1,1 @@
-"""Makes the weights that `layers` ships with. It needs the `train` extra."""
+"""The page synthesiser and the training of the networks of `layers`. It needs the `train` extra."""

@@ -1,0 +1,99 @@
+"""Measurements that stand between a mistake of the networks and a lost mark."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamseg.documents.ground import FAINTEST_STEP, Style, grey
+from streamseg.documents.morphology import components, dilated, eroded, on_border, smoothed
+from streamseg.documents.survey import Cells
+
+LEAN_RADIUS = 3  # cells
+LEAST_RANGE = 40  # levels between the ground and its marks
+POSITIVE_LEAN = -0.1  # of that range
+TINTED, SPILLED, SHADED, SOLID = 0.88, 0.75, 0.6, 0.42  # of the paper's light
+LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this share, and levels.
+BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
+FLANK, FLANK_RADIUS = 0.55, 3  # of the darkest pixel within so many
+KEPT_SHARE = 0.5
+SURE_MARK = 4  # a logit
+LETTERED_SHARE = 0.02
+LETTERING_RADIUS = 3  # cells
+
+
+def without_false_negatives(negative: np.ndarray, cells: Cells, means: np.ndarray) -> np.ndarray:
+    """The regions of `negative` in which the light part is not plainly the ground.
+
+    Marks cover less than their ground does, so among them the mean lies nearer to the ground.
+    """
+    high, low = dilated(grey(cells.light), LEAN_RADIUS), eroded(grey(cells.dark), LEAN_RADIUS)
+    parts = components(negative)
+    marked = eroded(negative, LEAN_RADIUS) & (high - low > LEAST_RANGE)
+    lean = high + low - 2 * smoothed(means, LEAN_RADIUS) - POSITIVE_LEAN * (high - low)
+    return negative & (np.bincount(parts[marked], lean[marked], parts.max() + 1) >= 0)[parts]
+
+
+def lettered_panels(panels: np.ndarray, cells: Cells) -> np.ndarray:
+    """Those panels of the other polarity that have light marks, less the ground they spill onto."""
+    if panels.all() or not panels.any():
+        return panels
+    light = _levels(cells, ~panels)
+    bright = components(light > SPILLED)
+    enclosed = 2 * np.bincount(bright.ravel(), panels.ravel()) > np.bincount(bright.ravel())
+    parts = components(panels & (enclosed[bright] | (bright == 0)))
+    marks = eroded(parts > 0, 2) & (grey(cells.light) - grey(cells.dark) > LEAST_RANGE)
+    size = np.bincount(parts.ravel())
+    return (np.bincount(parts[marks], minlength=len(size)) > LETTERED_SHARE * size)[parts]
+
+
+def _levels(cells: Cells, sheet: np.ndarray) -> np.ndarray:
+    """Each cell's lightest block, as a share of the paper's light."""
+    light = grey(cells.light)
+    return light / max(np.quantile(light[sheet][::7], 0.75), 1)
+
+
+def solids_of(likely: np.ndarray, cells: Cells, sheet: np.ndarray) -> np.ndarray:
+    """The cells of the `sheet` that are all ink: the `likely` ones, and any bare, dark patch.
+
+    Whatever has darker marks on it is no solid, or they would be blackened with it.
+    """
+    if not sheet.any():
+        return sheet
+    light, dark = grey(cells.light), grey(cells.dark)
+    level = _levels(cells, sheet)
+    lettered = light - dark > np.maximum(LETTERED_DEPTH * light, LETTERED_STEP)
+    parts = components(level < SHADED)
+    inner = eroded(parts > 0, 1)
+
+    def count(numbers: np.ndarray) -> np.ndarray:
+        return np.bincount(numbers, minlength=parts.max() + 1)
+
+    size = count(parts[parts > 0])
+    solid = count(parts[inner & lettered]) < LETTERED_SHARE * size
+    solid &= 2 * count(parts[level < SOLID]) > size
+    # What runs along the border, or into the surround, is more likely a gutter or a bed.
+    solid &= (count(on_border(parts)) < min(parts.shape) / 2) & (count(parts[~sheet]) == 0)
+    likely = likely & sheet & ~dilated(lettered & eroded(level < TINTED, 1), LETTERING_RADIUS)
+    return likely | solid[parts] & ~dilated(lettered & inner, LETTERING_RADIUS)
+
+
+def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """The blocks of a window in nearly black strokes that are too broad to judge from close by.
+
+    The survey misses such a stroke where it fills no cell.
+    """
+    black = grey(means[np.arange(3) % len(means)]) < BROAD * grey(ground)
+    return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
+
+
+def judged_together(logits: np.ndarray, darkness: np.ndarray, style: Style) -> np.ndarray:
+    """Soft marks share one fate, where the network takes most of them for show-through.
+
+    On a page with some print they are all ink, by a local threshold. Otherwise only sure ones are.
+    """
+    darkness = smoothed(darkness)
+    least = np.maximum(FLANK * dilated(darkness, FLANK_RADIUS), FAINTEST_STEP + style.grain)
+    plain = (4 * (darkness / least - 1)).clip(max=1)
+    if np.count_nonzero(logits > 0) >= KEPT_SHARE * np.count_nonzero(plain > 0):
+        return logits
+    return np.maximum(logits, plain) if style.is_faint else logits - SURE_MARK
