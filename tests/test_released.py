@@ -32,6 +32,7 @@ MANUAL = dict(
 @pytest.fixture
 def released(in_tmp_path):
     shutil.copytree(RELEASED, in_tmp_path, dirs_exist_ok=True)
+    Path("results/.streamseg").mkdir()  # Git keeps no empty folder.
     Path("previews/.streamseg/results").write_text(str(in_tmp_path / "results"))
     for scan in Path("scans").iterdir():
         os.utime(scan, ns=(SCANNED_AT, SCANNED_AT))

@@ -37,6 +37,12 @@ def image(tmp_path, monkeypatch):
     return save(tmp_path / "in.tif", picture(1, (500, 380)), tile=(64, 128))
 
 
+@pytest.fixture
+def compiled(name, image, tmp_path_factory):
+    """Storing a kernel would count as steps of the first run alone."""
+    JOBS[name](image, tmp_path_factory.mktemp("first"))
+
+
 def outcome(result):
     return result if isinstance(result, ss.Model) else np.asarray(result.labels).tobytes()
 
@@ -84,7 +90,7 @@ def killed_at(step, job):
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_a_kill_at_any_step_loses_nothing(name, image, tmp_path):
+def test_a_kill_at_any_step_loses_nothing(name, image, compiled, tmp_path):
     expected, steps = count_steps(lambda: JOBS[name](image, tmp_path / "whole"))
     # The last steps publish and clear up. The very last leaves a whole output.
     points = {*random.Random(name).sample(range(steps - 2), 5), *range(steps - 12, steps - 2, 2)}
@@ -96,7 +102,7 @@ def test_a_kill_at_any_step_loses_nothing(name, image, tmp_path):
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_kills_that_span_the_run_leave_little_to_do(name, image, tmp_path, monkeypatch):
+def test_kills_that_span_the_run_leave_little_to_do(name, image, compiled, tmp_path, monkeypatch):
     force_plan(monkeypatch, workers=1)  # Threads would race for the step at which they die.
     reads, read = [], CellSource.read
     monkeypatch.setattr(CellSource, "read", lambda *both: reads.append(1) or read(*both))
@@ -110,7 +116,7 @@ def test_kills_that_span_the_run_leave_little_to_do(name, image, tmp_path, monke
 
 
 @pytest.mark.parametrize("name", ["ic", "akm"])
-def test_a_full_disk_is_one_error_and_the_run_goes_on_later(name, image, tmp_path):
+def test_a_full_disk_is_one_error_and_the_run_goes_on_later(name, image, compiled, tmp_path):
     def no_space():
         raise OSError(errno.ENOSPC, "No space left on device")
 
