@@ -103,3 +103,17 @@ def test_text_survives_a_layout_that_takes_the_page_for_a_negative(monkeypatch):
     result = ss.layers(pixels)
     assert result.flags == ()
     assert (kinds_of(result)[truth] == "ink").mean() > 0.9
+
+
+def test_notes_survive_a_layout_that_takes_their_margin_for_surround(monkeypatch):
+    found = layout.probabilities
+
+    def mistaken(*arguments):
+        likely = found(*arguments)
+        likely.surround[:, : likely.surround.shape[1] // 5] = 1
+        return likely
+
+    monkeypatch.setattr(layout, "probabilities", mistaken)
+    sheet = Sheet((900, 1000)).text(BLACK, (40, 240, 860, 960)).text(RED, (300, 20, 500, 170))
+    kinds = kinds_of(ss.layers(sheet.scan()))
+    assert (kinds[sheet.truth == 2] == "ink").mean() > 0.85

@@ -30,6 +30,12 @@ def test_the_inks_of_a_scan(name, inks, most_ink):
     assert sum(ink.share for ink in found) < most_ink
 
 
+@pytest.mark.skipif(not SCANS.exists(), reason=f"{SCANS} is absent; set STREAMSEG_DATA")
+@pytest.mark.parametrize("name", ["notes_graph_paper.jpg", "engraving_balloon_1786.jp2"])
+def test_a_ruled_margin_or_an_engraved_frame_is_no_surround(name):
+    assert (ss.layers(SCANS / name).labels == 255).mean() < 0.01
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(30))
 def test_any_image_gets_labels_of_its_own_classes(seed):

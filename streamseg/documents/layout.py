@@ -114,9 +114,14 @@ def probabilities(thumbnail: np.ndarray, weights: Weights) -> Layout:
     return Layout(*(0.5 + 0.5 * np.tanh(logits[:, :rows, :columns] / 2)))
 
 
+def log_ground(thumbnail: np.ndarray) -> np.ndarray:
+    """Each cell's colour without its marks, as the logarithm of the light."""
+    return np.log(shrunk(closed(thumbnail, 2), CELL) + np.float32(2 * VEIL))
+
+
 def pooled(likely: Layout, thumbnail: np.ndarray) -> Layout:
     """An area of one even colour is one part of the page, so its cells share their opinions."""
-    ground = np.log(shrunk(closed(thumbnail, 2), CELL) + np.float32(2 * VEIL))
+    ground = log_ground(thumbnail)
     even = (dilated(ground, 1) - eroded(ground, 1)).max(axis=0) < WALL
     areas = components(even)
     size = np.maximum(np.bincount(areas.ravel()), 1)

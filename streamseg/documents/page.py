@@ -16,6 +16,7 @@ from streamseg.documents.morphology import closed, dilated, eroded, smoothed
 from streamseg.documents.safeguards import (
     LEAST_RANGE,
     SHADED,
+    false_surround,
     lettered_panels,
     solids_of,
     without_false_negatives,
@@ -80,9 +81,9 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
     thumbnail, image = thumbnail_of(survey.sums, survey.shape), Box.of(survey.shape)
     side, survey_side = CELL * thumbnail_grid(survey.shape).cell[0], cell_grid(survey.shape).cell[0]
     colours, likely = shrunk(thumbnail, CELL), layout.probabilities(thumbnail, weights)
-    parts = layout.decide(
-        Layout(*np.zeros_like(likely)) if survey.bitonal else layout.pooled(likely, thumbnail)
-    )
+    likely = Layout(*np.zeros_like(likely)) if survey.bitonal else layout.pooled(likely, thumbnail)
+    mistaken = false_surround(likely.surround > 0.5, layout.log_ground(thumbnail))
+    parts = layout.decide(likely._replace(surround=likely.surround * ~mistaken))
     surveyed = Layout(*nearest(np.array(parts), side, image, survey_side))
     sheet = ~surveyed.surround & ~surveyed.picture
     cells = Cells.of(survey.words, negative=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamseg.documents.ground import FAINTEST_STEP, Style, grey
-from streamseg.documents.morphology import components, dilated, eroded, on_border, smoothed
+from streamseg.documents.morphology import components, dilated, eroded, on_border, opened, smoothed
 from streamseg.documents.survey import Cells
 
 LEAN_RADIUS = 3  # cells
@@ -19,6 +19,25 @@ KEPT_SHARE = 0.5
 SURE_MARK = 4  # a logit
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
+LIKE_PAPER, UNLIKE_PAPER = 0.08, 0.5  # in the logarithm of the light
+LIKE_SHARE, UNLIKE_SHARE = 0.25, 0.1
+
+
+def false_surround(surround: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """The cells of `surround` that are the sheet itself, as beyond a ruled margin or a frame."""
+    sheet = eroded(~surround, 2)
+    if not surround.any() or not sheet.any():
+        return np.zeros_like(surround)
+
+    def share(parts: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        sizes = np.maximum(np.bincount(parts.ravel()), 1)
+        return (np.bincount(parts.ravel(), mask.ravel()) / sizes)[parts] * (parts > 0)
+
+    step = np.abs(ground - np.median(ground[:, sheet], axis=1)[:, None, None]).max(axis=0)
+    like, parts = step < LIKE_PAPER, components(surround)
+    goes_on = share(components(opened(like, 1)), sheet) > 0.5  # The paper does, with no edge.
+    is_pale = (share(parts, like) > LIKE_SHARE) & (share(parts, step > UNLIKE_PAPER) < UNLIKE_SHARE)
+    return surround & (goes_on | is_pale)
 
 
 def without_false_negatives(negative: np.ndarray, cells: Cells, means: np.ndarray) -> np.ndarray:
