@@ -25,12 +25,12 @@ BLOCK_SIDE = 2048  # of a block for Dask
 class Labels(Lazy):
     """A label image that stays on disk. It is read by tiles, as far as it is used."""
 
-    def __init__(self, file: Published, shape: Shape, dtype: np.dtype, made_by: str) -> None:
-        """`made_by` is the name of the method."""
-        self.file, self.shape, self.dtype, self.made_by = file, shape, dtype, made_by
+    def __init__(self, file: Published, shape: Shape, dtype: np.dtype, run: dict[str, Any]) -> None:
+        """`run` is what the record says of the run that made it."""
+        self.file, self.shape, self.dtype, self.run = file, shape, dtype, run
 
     def __reduce__(self) -> Any:
-        return Labels, (self.file, self.shape, self.dtype, self.made_by)
+        return Labels, (self.file, self.shape, self.dtype, self.run)
 
     def __dask_tokenize__(self) -> tuple[str, str]:
         return self.file.location, self.file.stamp

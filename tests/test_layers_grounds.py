@@ -117,3 +117,12 @@ def test_notes_survive_a_layout_that_takes_their_margin_for_surround(monkeypatch
     sheet = Sheet((900, 1000)).text(BLACK, (40, 240, 860, 960)).text(RED, (300, 20, 500, 170))
     kinds = kinds_of(ss.layers(sheet.scan()))
     assert (kinds[sheet.truth == 2] == "ink").mean() > 0.85
+
+
+def test_a_fill_is_not_scored_as_ink(tmp_path):
+    pixels, truth = hard_page("red panel")
+    result = ss.layers(pixels, tmp_path / "labels.tif")
+    found = np.asarray(result.labels) == 1
+    expected = pytest.approx(200 * (found & truth).sum() / (found.sum() + truth.sum()))
+    for labels in (result, tmp_path / "labels.tif"):
+        assert ss.evaluate(labels, [truth]).f_measure == expected

@@ -79,7 +79,7 @@ class Pipeline:
         summary, outcome, _, digest = pipeline.produce(image, main.location, [main, *others])
         destination, header = Destination(main.location), outcome.planes[LABELS].header
         file = Published(destination.absolute, digest, scratch)
-        labels = Labels(file, header.shape, header.dtype, summary.method)
+        labels = Labels(file, header.shape, header.dtype, summary.as_json())
         shown, seconds = None if scratch else destination.location, time.perf_counter() - started
         summary = replace(summary, output=shown, seconds=seconds, peak_memory=machine.peak_memory())
         return Result(

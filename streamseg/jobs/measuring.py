@@ -121,7 +121,7 @@ def _opened(
 ) -> Iterator[LabelSource]:
     labels = labels.labels if isinstance(labels, Result) else labels
     if isinstance(labels, Labels):
-        with LabelSource(labels.open(), labels.made_by) as source:
+        with LabelSource(labels.open(), labels.run) as source:
             source.name = TEMPORARY_LABELS if labels.file.scratch else source.name
             yield source
     else:

@@ -17,7 +17,7 @@ def ink_of_truth(truth: LabelSource, table: Table) -> np.ndarray | None:
     if len(values) > 2 or truth.made_by == "bsds":
         return None
     if truth.made_by == "layers":
-        return values[values != 0]
+        return np.setdiff1d(values, truth.grounds)
     if (dark := _dark_on_light(truth, values)) is not None:
         return dark
     if len(values) < 2:
@@ -28,7 +28,7 @@ def ink_of_truth(truth: LabelSource, table: Table) -> np.ndarray | None:
 def ink_of_labels(labels: LabelSource, table: Table, true_ink: np.ndarray) -> np.ndarray:
     values = np.setdiff1d(table.labels, NO_LABEL)
     if labels.made_by == "layers":
-        return values[values != 0]
+        return np.setdiff1d(values, labels.grounds)
     if labels.made_by:
         return _best_clusters(table, true_ink)
     if len(values) <= 2 and (dark := _dark_on_light(labels, values)) is not None:

@@ -17,13 +17,16 @@ from streamseg.readers.record import read_record
 from streamseg.readers.stored import Encoding
 
 NO_LABEL = np.iinfo(np.int64).min  # stands for nodata
+GROUNDS = ("fill", "picture")  # Like paper, these kinds of class are no ink.
 
 
 class LabelSource(Source):
     """Stored values, such as palette indices. RGB is read as the number 0xRRGGBB."""
 
-    def __init__(self, source: Source, made_by: str | None = None) -> None:
-        """`made_by` names the method, where streamseg wrote these labels."""
+    def __init__(self, source: Source, run: dict[str, Any] | None = None) -> None:
+        """`run` is that of the record, where streamseg wrote these labels."""
+        made_by, classes = (run or {}).get("method"), (run or {}).get("classes", ())
+        self.grounds = [0, *(entry["label"] for entry in classes if entry.get("kind") in GROUNDS)]
         self.source, self.made_by, self.name = source, made_by, source.name
         header = source.header
         stored = getattr(source, "_stored", source)
@@ -123,7 +126,7 @@ def open_labels(image: Any, page: int | None = None, select: str | None = None) 
     source = open_source(image, page=page, select=select, raw=True)
     record = read_record(os.fspath(image)) if is_path(image) else {}
     try:
-        return LabelSource(source, record.get("run", {}).get("method"))
+        return LabelSource(source, record.get("run"))
     except InputError:
         source.close()
         raise
