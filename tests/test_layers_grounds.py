@@ -27,6 +27,7 @@ def kinds_of(result):
     return kinds[np.asarray(result.labels)]
 
 
+GREY = (110, 110, 110)
 # The aim is 95% of the words. These fall short of it, and are kept from falling further.
 SHORT_OF_THE_AIM = {"halftone screen": 0.75, "show-through": 0.92}
 
@@ -126,3 +127,18 @@ def test_a_fill_is_not_scored_as_ink(tmp_path):
     expected = pytest.approx(200 * (found & truth).sum() / (found.sum() + truth.sum()))
     for labels in (result, tmp_path / "labels.tif"):
         assert ss.evaluate(labels, [truth]).f_measure == expected
+
+
+@pytest.mark.parametrize("ink", [BLACK, RED, (40, 70, 170), GREY])
+def test_rules_and_bullets_of_every_width_are_ink(ink):
+    sheet, boxes = Sheet((1100, 900)).text(BLACK, (20, 20, 250, 880)), []
+    for place, width in enumerate((4, 8, 12, 16, 24, 36)):
+        top, left = 300 + 70 * place, 80 + 130 * place
+        boxes += [(top, 80, top + width, 820), (760, left, 1060, left + width)]
+        boxes += [(900, left + 70, 900 + width, left + 70 + width)]
+    for box in boxes:
+        sheet.solid(ink, box)
+    mask = np.asarray(ss.layers(sheet.scan()).mask)
+    missed = {box for box in boxes if mask[box[0] : box[2], box[1] : box[3]].mean() < 0.85}
+    # Still short of the aim, in grey: the smallest dot and the broadest bar.
+    assert missed <= ({boxes[2], boxes[-3]} if ink == GREY else set())

@@ -13,7 +13,7 @@ from streamseg.documents.ground import DARKEST_GROUND
 from streamseg.documents.inference import STROKES
 from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import CLEAR_MARK, NO_MARK, Page, Zone
-from streamseg.documents.safeguards import broad_strokes, judged_together
+from streamseg.documents.safeguards import broad_strokes, judged_together, keep_rules_and_bullets
 from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
@@ -91,9 +91,10 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     if any(spare := [-size % (STRIDE // BLOCK) for size in hint.shape]):
         features = np.pad(features, [(0, 0), (0, spare[0]), (0, spare[1])])
     logits = _pixels_of(page.weights.run(STROKES, features), rows, columns)
+    darkness = _pixels_of(features, rows, columns) * np.float32(zone.style.contrast)
     if zone.style.is_faint or zone.style.is_stained:
-        darkness = _pixels_of(features, rows, columns) * np.float32(zone.style.contrast)
         logits = judged_together(logits, darkness, zone.style)
+    keep_rules_and_bullets(logits, darkness)
     if min(logits.shape) < STRIDE:  # In a sliver, the network sees mostly padding.
         logits -= CLEAR_MARK
     return Strokes(box, planes, ground, logits)
