@@ -17,6 +17,7 @@ from streamseg.documents.morphology import dilated
 from streamseg.documents.page import SCALES, Page
 from streamseg.documents.planes import planes_of
 from streamseg.documents.strokes import REACH, Strokes, find_strokes, flattened_window
+from streamseg.engine.machine import release_freed_memory_at_times
 from streamseg.engine.plan import MB, TILE, Demand
 from streamseg.engine.planes import UNDERLYING
 from streamseg.engine.tile_pass import Tile
@@ -48,6 +49,7 @@ def halo_of(page: Page) -> int:
 def label(page: Page, labels: Labels, with_underlying: bool, tile: Tile) -> list[np.ndarray]:
     """The plane of labels and, if it is asked for, that of the inks under them."""
     assert tile.box.top % TILE == tile.box.left % TILE == 0 and max(tile.box.shape) <= TILE
+    release_freed_memory_at_times()
     under = np.zeros((*tile.box.shape, UNDERLYING.channels * with_underlying), np.uint8)
     planes = planes_of(tile.pixels, tile.valid)
     core = planes[:, *tile.core]

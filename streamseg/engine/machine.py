@@ -7,6 +7,7 @@ import functools
 import os
 import platform
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -94,6 +95,16 @@ def release_freed_memory() -> None:
     """Hand freed tiles back to the system, so that the next pass starts from its own plan."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def release_freed_memory_at_times() -> None:
+    """For a long pass whose arrays differ in size from tile to tile, and so leave holes."""
+    _release_in_second(int(time.monotonic()))
+
+
+@functools.lru_cache(maxsize=1)
+def _release_in_second(second: int) -> None:
+    release_freed_memory()
 
 
 def _text(path: Path) -> str:
