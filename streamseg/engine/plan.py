@@ -52,6 +52,7 @@ class Demand:
     shared_bytes: int = 0
     idle_bytes: int = 0  # between passes, when the workers hold nothing
     wanted_bytes: int = 0  # would make it faster; `Plan.granted_bytes` says how many it gets
+    slack_bytes: int = 0  # kept from caches, since its arrays leave holes among their chunks
     label_bytes: int = 1
     passes: int = 1  # over tiles, in parallel; with more than one, a small image is kept decoded
     ordered: bool = False  # whether it also makes a pass over whole rows, from the top down
@@ -118,6 +119,9 @@ def make_plan(
 ) -> Plan:
     """The fastest plan for at most `workers` threads that fits `budget`."""
     layouts = _layouts(header, demand)
+    if demand.slack_bytes:
+        spare = max(0, budget - process_bytes - least_bytes(header, demand))
+        process_bytes += min(demand.slack_bytes, spare)
     plan = _fastest(header, demand, layouts, budget, workers, process_bytes)
     if plan is None:
         raise refusal(budget, process_bytes + least_bytes(header, demand))
