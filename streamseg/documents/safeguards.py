@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from streamseg.documents.features import BLOCK
 from streamseg.documents.ground import FAINTEST_STEP, Style, grey
 from streamseg.documents.morphology import components, dilated, eroded, on_border, opened, smoothed
 from streamseg.documents.survey import Cells
@@ -26,6 +27,7 @@ PLAIN_DARKNESS = 0.33  # of the ground's light
 RULE_LENGTH, BULLET_RADIUS = 40, 3  # pixels
 EVEN = 0.8  # A bullet is this dark throughout, against its darkest pixel. A stain is not.
 STEEP, STEEP_SHARE = 0.3, 0.8  # Within two pixels, a mark fades to this, along so much of its rim.
+GROUND_STEP = 0.25  # in halves of the range of levels
 PLAIN_LOGIT = 1  # This is too little beyond the page's edge, or in a picture.
 
 
@@ -111,8 +113,11 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
     return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
 
 
-def keep_rules_and_bullets(logits: np.ndarray, darkness: np.ndarray) -> None:
-    """Make ink of dark, sharp lines and dots. The network takes them for bands and holes."""
+def keep_rules_and_bullets(logits: np.ndarray, darkness: np.ndarray, level: np.ndarray) -> None:
+    """Make ink of dark, sharp lines and dots. The network takes them for bands and holes.
+
+    `level` is the local ground of each block. Where that steps, a fill's edge looks like a rule.
+    """
     dark = darkness > PLAIN_DARKNESS
     if not (dark & (logits <= 0)).any():
         return
@@ -121,6 +126,8 @@ def keep_rules_and_bullets(logits: np.ndarray, darkness: np.ndarray) -> None:
     parts, rim = components(dark), dark & ~eroded(dark, 1)
     is_steep = (eroded(darkness, 2) < STEEP * darkest)[rim]
     dark &= (np.bincount(parts[rim], is_steep - STEEP_SHARE, parts.max() + 1) > 0)[parts]
+    is_level = dilated(level, 1) - eroded(level, 1) < GROUND_STEP
+    dark &= is_level.repeat(BLOCK, 0).repeat(BLOCK, 1)
     _raise_long_runs(dark, logits)
     middles = eroded(dark & (darkness > EVEN * darkest), BULLET_RADIUS) & (logits <= PLAIN_LOGIT)
     if middles.any():

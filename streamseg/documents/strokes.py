@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.documents.features import BLOCK, block_means, features_of, is_plain
+from streamseg.documents.features import BLOCK, LEVEL, block_means, features_of, is_plain
 from streamseg.documents.flatten import WHITE, multiply
 from streamseg.documents.grids import around, interpolated, nearest, shrunk
 from streamseg.documents.ground import DARKEST_GROUND
@@ -94,7 +94,7 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     darkness = _pixels_of(features, rows, columns) * np.float32(zone.style.contrast)
     if zone.style.is_faint or zone.style.is_stained:
         logits = judged_together(logits, darkness, zone.style)
-    keep_rules_and_bullets(logits, darkness)
+    keep_rules_and_bullets(logits, darkness, features[LEVEL, :rows, :columns])
     if min(logits.shape) < STRIDE:  # In a sliver, the network sees mostly padding.
         logits -= CLEAR_MARK
     return Strokes(box, planes, ground, logits)
