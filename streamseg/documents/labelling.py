@@ -6,22 +6,31 @@ further than a tile's halo.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from streamseg.documents import inks
+from streamseg.documents.cleaning import Cleaning, cleaned, cleaned_bitonal
+from streamseg.documents.dropping import Separated
 from streamseg.documents.grids import interpolated, nearest
+from streamseg.documents.layer import Layer
 from streamseg.documents.layout import Region
 from streamseg.documents.morphology import dilated
 from streamseg.documents.page import SCALES, Page
 from streamseg.documents.planes import planes_of
 from streamseg.documents.strokes import REACH, Strokes, find_strokes, flattened_window
+from streamseg.documents.tones import ALWAYS, BESIDE, NEVER, Tones
 from streamseg.engine.machine import release_freed_memory_at_times
 from streamseg.engine.plan import MB, TILE, Demand
-from streamseg.engine.planes import UNDERLYING
-from streamseg.engine.tile_pass import Tile
-from streamseg.geometry import Box
+from streamseg.engine.planes import UNDERLYING, Plane
+from streamseg.engine.tile_pass import Tile, TilePass
+from streamseg.geometry import Box, Shape
+from streamseg.store.tiles import TileStore
+from streamseg.writers.choosing import chosen_labels
+from streamseg.writers.planes import CleanedPlane
 
 PAPER, OUTSIDE = 0, 255
 WINDOW_BYTES = 24 * MB  # the network's input and its layers; it is done when inks are told apart
@@ -47,23 +56,56 @@ def halo_of(page: Page) -> int:
     return REACH * page.scale
 
 
-def label(page: Page, labels: Labels, with_underlying: bool, tile: Tile) -> list[np.ndarray]:
-    """The plane of labels and, if it is asked for, that of the inks under them."""
+def write_planes(
+    tile_pass: TilePass, page: Page, labels: Labels, classes: Sequence[Layer]
+) -> dict[str, TileStore]:
+    """The labels, and whichever other planes the writers want of this method."""
+    overlaps = UNDERLYING in tile_pass.wanted and len(labels.inks) > 1
+    planes, cleaning = [Plane.of_labels(np.uint8), *[UNDERLYING] * overlaps], None
+    for plane in tile_pass.wanted:
+        if isinstance(plane, CleanedPlane):
+            swatches = {layer.label: layer.swatch for layer in reversed(classes)}
+            dropped = [PAPER, *chosen_labels(plane.drop, swatches)]
+            cleaning = _cleaning(page, labels, tile_pass.header.shape, plane.channels, dropped)
+            planes.append(plane)
+    make = partial(label, page, labels, overlaps, cleaning)
+    return tile_pass.write("labels", planes, make, halo_of(page))
+
+
+def _cleaning(
+    page: Page, labels: Labels, shape: Shape, channels: int, dropped: list[int]
+) -> Cleaning:
+    keeps_tones = np.full(OUTSIDE + 1, ALWAYS, np.uint8)
+    keeps_tones[[*dropped, OUTSIDE]] = NEVER
+    keeps_tones[PAPER] = BESIDE
+    tones = Tones.of(page, shape, keeps_tones, labels.of_fills, labels.of_pictures)
+    return Cleaning.of(page, channels, tones, np.isin(labels.of_inks, dropped))
+
+
+def label(
+    page: Page, labels: Labels, with_underlying: bool, cleaning: Cleaning | None, tile: Tile
+) -> list[np.ndarray]:
+    """The labels and, if they are asked for, the inks under them and the cleaned page."""
     assert tile.box.top % TILE == tile.box.left % TILE == 0 and max(tile.box.shape) <= TILE
     release_freed_memory_at_times()
     under = np.zeros((*tile.box.shape, UNDERLYING.channels * with_underlying), np.uint8)
     planes = planes_of(tile.pixels, tile.valid)
     core = planes[:, *tile.core]
     if page.bitonal:
-        top = (core[0] == 255 * page.negative) * labels.of_inks[0]
+        inked = core[0] == 255 * page.negative
+        top = inked * labels.of_inks[0]
+        pages = [cleaned_bitonal(cleaning, inked)] if cleaning else []
     else:
-        top = _ground_labels(page, labels, core, tile.box)
-        strokes = find_strokes(page, planes, tile.outer)
-        if (strokes.logits > 0).any():
-            _add_inks(page, labels, strokes, tile.box, top, under)
+        grounds = _ground_labels(page, labels, core, tile.box)
+        strokes, top = find_strokes(page, planes, tile.outer), grounds.copy()
+        found = _add_inks(page, labels, strokes, tile.box, top, under)
+        pages = []
+        if cleaning:
+            pages.append(cleaned(cleaning, page, tile.box, core, grounds, strokes, found))
     if tile.valid is not None:
-        top[~tile.valid[tile.core]] = OUTSIDE
-    return [top, under] if with_underlying else [top]
+        for plane in (top, *pages):  # The label of the outside is also white.
+            plane[~tile.valid[tile.core]] = OUTSIDE
+    return [top, *[under] * with_underlying, *pages]
 
 
 def _ground_labels(page: Page, labels: Labels, planes: np.ndarray, box: Box) -> np.ndarray:
@@ -82,15 +124,16 @@ def _ground_labels(page: Page, labels: Labels, planes: np.ndarray, box: Box) -> 
 
 def _add_inks(
     page: Page, labels: Labels, strokes: Strokes, box: Box, top: np.ndarray, under: np.ndarray
-) -> None:
+) -> Separated | None:
     scale, place = page.scale, box.moved(-strokes.box.top, -strokes.box.left)
-    inked = strokes.logits > 0
+    if not (inked := strokes.logits > 0).any():
+        return None
     # Logits are interpolated, so that outlines keep the full resolution.
     own = inked[place.slices] if scale == 1 else interpolated(strokes.logits, scale, place) > 0
     if len(set(labels.of_inks.tolist())) == 1:
         if labels.of_inks[0] != PAPER:
             np.copyto(top, labels.of_inks[0], where=own)
-        return
+        return Separated(labels.inks[:1], inked.view(np.uint8), inked.view(np.uint8))
     flat = flattened_window(strokes)
     found = inks.separate(flat, inked if scale == 1 else dilated(inked, 1), labels.inks)
     if scale == 1:  # The fringe that blur adds to a stroke has no ink on it.
@@ -110,3 +153,4 @@ def _add_inks(
     top[own] = np.where(topmost == PAPER, top[own], topmost)
     if under.size:
         under[own] = stacks[of_pixels, 1:]
+    return Separated(labels.inks, *found)

@@ -28,6 +28,11 @@ class Plane:
     # Where the normalised pixels of a tile are all that it takes, no method need know of it.
     of_pixels: Callable[[Patch], np.ndarray] | None = None
 
+    @property
+    def variant(self) -> str:
+        """Tells its scratch from that of a namesake with other settings."""
+        return str(self.scale)
+
     @classmethod
     def of_labels(cls, dtype: Any, name: str = LABELS) -> Plane:
         return cls(name, dtype, is_labels=True)

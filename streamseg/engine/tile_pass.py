@@ -198,7 +198,7 @@ class TilePass:
         if key not in self.stores:
             image, tile = (Box.of(s).reduced(plane.scale).shape for s in (self.grid.image, key[1]))
             writer = ShardWriter(
-                self.folder / "{}-{}-{}x{}".format(plane.name, plane.scale, *tile),
+                self.folder / "{}-{}-{}x{}".format(plane.name, plane.variant, *tile),
                 Grid(image, tile),
                 np.dtype(plane.dtype),
                 plane.codec or self.codec,

@@ -6,7 +6,7 @@ import json
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add, or_
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from streamseg.engine.resources import Need, Resources
 from streamseg.jobs.flags import flags_of_colours, flags_of_shares
 from streamseg.jobs.preparing import chosen_range, demand_of, flattened_if_asked, recorded_range
 from streamseg.locations import Location, is_path, public_name
-from streamseg.options import Labelling
+from streamseg.options import AskedOutput, Labelling
 from streamseg.readers import Header, Source
 from streamseg.readers.labelled_arrays import coordinates_of
 from streamseg.result import ClassShare, Labels, Result, RunSummary
@@ -38,7 +38,7 @@ from streamseg.store.published import Published
 from streamseg.store.workspace import Workspace
 from streamseg.version import __version__
 from streamseg.writers.base import Made, Writer
-from streamseg.writers.labels import LabelWriter, TemporaryLabelWriter, format_of
+from streamseg.writers.labels import LabelWriter, TemporaryLabelWriter
 
 
 class TooLarge(Exception):
@@ -59,6 +59,9 @@ class Pipeline:
     resources: Resources
     review: bool = False  # whether to look for reasons that a person should see the page
     shared: bool = False  # whether other pages run beside this one
+    # What OUTPUT holds, and the settings of that writer.
+    main_writer: type[Writer] = LabelWriter
+    main_settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -66,6 +69,9 @@ class Pipeline:
         chosen = ("page", "select", "dpi", "range", "flatten", "min_area")
         options = {name: getattr(self.options, name) for name in chosen}
         return dict(json.loads(json.dumps(self.segmenter.settings | options)))
+
+    def main_output(self, location: Location) -> AskedOutput:
+        return AskedOutput(LABELS, os.fspath(location), self.main_writer, self.main_settings)
 
     def run(self, image: Any, output: Location | None) -> Result:
         started, pipeline, scratch = time.perf_counter(), self, None
@@ -102,19 +108,21 @@ class Pipeline:
             outputs = outputs or [
                 workspace.output(*destinations_of(w, image, main)) for w in writers
             ]
-            codec = format_of(main).codec
             with (
                 workspace.opened(outputs),
-                Job(self.resources, workspace.folder, codec, options.progress) as job,
+                Job(self.resources, workspace.folder, writers[0].codec, options.progress) as job,
             ):
                 job.expect("image", identity)
                 outcome, value_range = self._label(job, source, writers)
+                legend = Legend(outcome.model.swatches, metadata=source.header.metadata)
+                made = Made(job, outcome.planes, outcome.model, legend, outcome.flags)
+                figures = reduce(or_, (writer.measure(made) for writer in writers))
                 asked = [flag for writer in writers for flag in writer.flags(outcome)]
                 outcome = outcome._replace(flags=(*outcome.flags, *asked))
                 summary = self._summary(job, source, main, outcome, value_range, started)
+                summary = replace(summary, figures=summary.figures | figures)
                 record = self._record(summary, outcome)
-                legend = Legend(outcome.model.swatches, record, source.header.metadata)
-                made = Made(job, outcome.planes, outcome.model, legend)
+                made = made._replace(legend=replace(legend, record=record))
                 for output in outputs:
                     output.about["run"] = record["run"]
                 files = [writer.files(made) for writer in writers]

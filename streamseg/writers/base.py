@@ -11,6 +11,7 @@ from streamseg.engine.plan import Demand
 from streamseg.engine.planes import LABELS, Plane
 from streamseg.readers import Header
 from streamseg.segmenter import Model, Outcome, Segmenter
+from streamseg.store.codecs import DEFLATE, Codec
 from streamseg.store.legend import Legend
 from streamseg.store.outputs import Files
 from streamseg.store.tiles import TileStore
@@ -23,6 +24,7 @@ class Made(NamedTuple):
     planes: Mapping[str, TileStore]
     model: Model
     legend: Legend
+    flags: tuple[str, ...] = ()  # of the page, such as "negative"
 
     @property
     def labels(self) -> TileStore:
@@ -36,6 +38,7 @@ class Writer(ABC):
     suffix: ClassVar[str | None] = None
     # Raise it when the same planes would give other pixels, so that folder runs redo the files.
     revision: ClassVar[int] = 1
+    codec: Codec = DEFLATE  # of the labels' tiles, where this is the run's first writer
 
     def __init__(self, location: str, segmenter: Segmenter, **settings: Any) -> None:
         """Refuse a wrong call here. `settings` are the further options that this writer takes."""
@@ -57,6 +60,10 @@ class Writer(ABC):
     def other_locations(self) -> list[str]:
         """Where else its files may go, if that depends on what is found."""
         return []
+
+    def measure(self, made: Made) -> dict[str, Any]:
+        """Look at the planes before anything is written. Returns figures for the run's record."""
+        return {}
 
     def flags(self, outcome: Outcome) -> list[str]:
         """Whatever it was asked for and the page does not have."""

@@ -52,6 +52,7 @@ class LabelWriter(Writer):
     def __init__(self, location: str, segmenter: Segmenter) -> None:
         super().__init__(location, segmenter)
         self.format = format_of(location)
+        self.codec = self.format.codec
 
     def files(self, made: Made) -> Files:
         return {self.location: self.format.writing(made.job, made.labels, made.legend)}
