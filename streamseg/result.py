@@ -15,7 +15,7 @@ from streamseg.geometry import Box, Shape
 from streamseg.locations import public_name, without_secrets
 from streamseg.readers import Source, open_source
 from streamseg.readers.labelled_arrays import map_coordinates
-from streamseg.segmenter import Model
+from streamseg.segmenter import Model, Reason
 from streamseg.store.legend import nodata_label
 from streamseg.store.published import Published
 
@@ -105,6 +105,8 @@ class RunSummary:
     figures: dict[str, Any] = field(repr=False)  # how the learning went
     classes: tuple[ClassShare, ...]
     flags: tuple[str, ...]
+    risk: float | None = field(default=None, kw_only=True)  # from 0 to 1; only `layers` has one
+    reasons: tuple[Reason, ...] = field(default=(), kw_only=True)  # the weightiest first
     seconds: float
     planned_memory: int  # bytes that the plan allowed for
     peak_memory: int | None  # bytes that this process has held at most
@@ -120,6 +122,8 @@ class RunSummary:
             **self.figures,
             "classes": [entry.as_json() for entry in self.classes],
             "flags": list(self.flags),
+            "risk": self.risk,
+            "reasons": [reason.as_json() for reason in self.reasons],
             "seconds": round(self.seconds, 3),
             "planned_memory": self.planned_memory,
             "peak_memory": self.peak_memory,

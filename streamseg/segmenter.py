@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
@@ -19,6 +18,7 @@ from streamseg.locations import Location
 from streamseg.parameters import Parameters
 from streamseg.readers import Header, Source
 from streamseg.store.destination import Destination
+from streamseg.store.editable import readable
 from streamseg.store.legend import Swatch
 from streamseg.store.receipts import text_digest
 from streamseg.store.tiles import TileStore
@@ -55,6 +55,25 @@ class PixelRange(ModelPart, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not 0 < abs(self.white - self.black) < np.inf:
             raise ValueError("`black` and `white` must be different numbers")
+
+
+class Reason(NamedTuple):
+    """Why a page may be wrong."""
+
+    flag: str  # a word or two, the same on every page
+    text: str  # a sentence about this page
+    risk: float  # from 0 to 1, if this were the only reason
+    places: tuple[tuple[int, int, int, int], ...] = ()  # x, y, width and height; the worst first
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"places": [list(place) for place in self.places]}
+
+
+class Assessment(NamedTuple):
+    """How likely it is that a page needs a person."""
+
+    risk: float  # from 0 to 1
+    reasons: tuple[Reason, ...] = ()  # the weightiest first
 
 
 class Outcome(NamedTuple):
@@ -177,7 +196,7 @@ class Model(ModelPart, frozen=True, kw_only=True):
         return head | {"parameters": fields.pop("method")} | fields
 
     def as_text(self) -> str:
-        return _readable(self.as_json()) + "\n"
+        return readable(self.as_json()) + "\n"
 
     def save(self, path: Location, overwrite: bool | None = None) -> None:
         """Write readable JSON, which `load_model` reads.
@@ -246,15 +265,3 @@ def colour_of(levels: Sequence[float] | np.ndarray) -> str:
     """A swatch for a pixel of any number of channels."""
     rgb = levels[:3] if len(levels) >= 3 else [float(np.mean(levels))] * 3
     return "#" + bytes(int(level + 0.5) for level in rgb).hex()
-
-
-def _readable(value: Any, indent: str = "") -> str:
-    """Indented JSON in which a row of numbers keeps to one line."""
-    inner = indent + "  "
-    if isinstance(value, dict) and value:
-        lines = [f"{inner}{json.dumps(k)}: {_readable(item, inner)}" for k, item in value.items()]
-        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list | tuple) and value and isinstance(value[0], dict | list | tuple):
-        lines = [inner + _readable(item, inner) for item in value]
-        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
-    return json.dumps(value, ensure_ascii=False)
