@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import msgspec
@@ -17,7 +16,7 @@ import numpy as np
 from streamseg.documents.inference import Weights
 from streamseg.documents.layer import GROUND_NAMES, Layer, check
 from streamseg.engine.plan import Demand
-from streamseg.engine.planes import LABELS, UNDERLYING, Plane
+from streamseg.engine.planes import LABELS
 from streamseg.engine.tile_pass import Images, TilePass
 from streamseg.errors import InputError
 from streamseg.parameters import parameter
@@ -66,10 +65,7 @@ class LayersModel(Model, frozen=True, kw_only=True):
         from streamseg.documents import classes, labelling
 
         more, labels = classes.assigned(self.classes, page, found, tile_pass.channels > 1)
-        overlaps = UNDERLYING in tile_pass.wanted and len(labels.inks) > 1
-        planes = [Plane.of_labels(np.uint8), *[UNDERLYING] * overlaps]
-        make = partial(labelling.label, page, labels, overlaps)
-        stores = tile_pass.write("labels", planes, make, labelling.halo_of(page))
+        stores = labelling.write_planes(tile_pass, page, labels, (*self.classes, *more))
         added = [layer for layer in more if stores[LABELS].counts[layer.label]]
         model = msgspec.structs.replace(self, classes=(*self.classes, *added)) if added else self
         unseen = not is_own and any(layer.hue for layer in added)

@@ -27,7 +27,6 @@ from streamseg.manifest import (
     manifests,
     owner_of,
 )
-from streamseg.options import AskedOutput
 from streamseg.pages import has_images, walk
 from streamseg.readers import count_pages
 from streamseg.readers.files import sidecars_of
@@ -35,7 +34,7 @@ from streamseg.store.destination import in_the_way, writing
 from streamseg.store.paths import StorePath
 from streamseg.store.receipts import text_digest
 from streamseg.writers.base import Writer
-from streamseg.writers.labels import FORMATS, LabelWriter
+from streamseg.writers.labels import FORMATS
 
 
 class Item(NamedTuple):
@@ -81,8 +80,7 @@ class Mirror:
         self._asked = {}
         self._recipes = {}
         self._inherited: set[str] = set()
-        labels = AskedOutput(LABELS, os.fspath(results), LabelWriter, {})
-        for ask in (labels, *self._options.asked_outputs):
+        for ask in (pipeline.main_output(results), *self._options.asked_outputs):
             if ask.kind.suffix is None:
                 raise UsageError(f"{option(ask.name)} is for one image: `fit` learns from a folder")
             if is_url(ask.option):
