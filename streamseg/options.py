@@ -166,7 +166,19 @@ class Labelling(Reading):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layering(Labelling):
+class Hinting(Parameters):
+    """What the verbs for documents take. In Python, `hints` may also be a dictionary."""
+
+    hints: Any = parameter(
+        None,
+        "Corrections to the page, or a folder of results that has them  "
+        "[default: those that lie with the results]",
+        kind=Path,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layering(Hinting, Labelling):
     """What `layers` takes."""
 
     mask: Location | None = output(
