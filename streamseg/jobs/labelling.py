@@ -74,23 +74,28 @@ class Pipeline:
         return AskedOutput(LABELS, os.fspath(location), self.main_writer, self.main_settings)
 
     def run(self, image: Any, output: Location | None) -> Result:
+        pipeline = replace(self, main_writer=TemporaryLabelWriter) if output is None else self
+        summary, outcome, file = pipeline.deliver(image, output)
+        header = outcome.planes[LABELS].header
+        labels = Labels(file, header.shape, header.dtype, summary.as_json())
+        return Result(
+            **vars(summary), labels=labels, model=outcome.model, coordinates=coordinates_of(image)
+        )
+
+    def deliver(self, image: Any, output: Location | None) -> tuple[RunSummary, Outcome, Published]:
+        """Write one image's outputs. With no name, the main one is a temporary file."""
         started, pipeline, scratch = time.perf_counter(), self, None
         if output is None:  # A cluster's workers could not reach this machine's temporary folder.
             pipeline = replace(self, resources=self.resources.locally())
             scratch = temporary_folder()
-            main: Writer = TemporaryLabelWriter(f"{scratch.name}/labels.tif", self.segmenter)
-        else:
-            main = LabelWriter(os.fspath(output), self.segmenter)
-        others = (ask.writer(ask.option, self.segmenter) for ask in self.options.asked_outputs)
-        summary, outcome, _, digest = pipeline.produce(image, main.location, [main, *others])
-        destination, header = Destination(main.location), outcome.planes[LABELS].header
-        file = Published(destination.absolute, digest, scratch)
-        labels = Labels(file, header.shape, header.dtype, summary.as_json())
+            output = f"{scratch.name}/labels.tif"
+        asked = (self.main_output(output), *self.options.asked_outputs)
+        writers = [ask.writer(ask.option, self.segmenter) for ask in asked]
+        summary, outcome, _, digest = pipeline.produce(image, writers[0].location, writers)
+        destination = Destination(writers[0].location)
         shown, seconds = None if scratch else destination.location, time.perf_counter() - started
         summary = replace(summary, output=shown, seconds=seconds, peak_memory=machine.peak_memory())
-        return Result(
-            **vars(summary), labels=labels, model=outcome.model, coordinates=coordinates_of(image)
-        )
+        return summary, outcome, Published(destination.absolute, digest, scratch)
 
     def produce(
         self, image: Any, main: str, writers: Sequence[Writer], outputs: Sequence[Output] = ()

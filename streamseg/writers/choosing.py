@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from streamseg.engine.planes import LABELS
 from streamseg.errors import UsageError
+from streamseg.segmenter import Outcome
 from streamseg.store.legend import Swatch
 
 Choice = str | int | Sequence[str | int] | None
@@ -23,12 +25,23 @@ def checked_choice(choice: Choice, names: Sequence[str]) -> tuple[str, ...]:
     return chosen
 
 
+def is_chosen(chosen: Sequence[str], name: str) -> bool:
+    return name in chosen or _stem(name) in chosen
+
+
 def chosen_labels(chosen: Sequence[str], classes: Mapping[int, Swatch]) -> list[int]:
     return [
         label
         for label, swatch in classes.items()
-        if {str(label), swatch.name, _stem(swatch.name)} & set(chosen)
+        if str(label) in chosen or is_chosen(chosen, swatch.name)
     ]
+
+
+def absent_from(chosen: Sequence[str], outcome: Outcome) -> list[str]:
+    """Those choices that no pixel of the page has."""
+    counts = outcome.planes[LABELS].counts
+    found = {label: swatch for label, swatch in outcome.model.swatches.items() if counts[label]}
+    return [item for item in chosen if not chosen_labels([item], found)]
 
 
 def _stem(name: str) -> str:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from streamseg.readers import Metadata
 from streamseg.store.legend import Legend, nodata_label
 from streamseg.store.overviews import FACTOR
 from streamseg.store.paths import StorePath
@@ -13,13 +14,17 @@ from streamseg.store.tiles import TileStore
 
 
 def write(levels: Sequence[TileStore], legend: Legend, target: StorePath) -> None:
+    write_store(levels, {"ome": _ome(levels, legend), "streamseg": legend.record}, target)
+
+
+def write_store(levels: Sequence[TileStore], attributes: dict[str, Any], target: StorePath) -> None:
     for depth, level in enumerate(levels):
+        chunks = f"{depth}/c" + "/0" * (level.header.channels > 1)
         for number, content in enumerate(level.encoded_tiles()):
             row, column = divmod(number, level.grid.columns)
-            target.write(f"{depth}/c/{row}/{column}", content)
+            target.write(f"{chunks}/{row}/{column}", content)
         _write_node(target / str(depth), "array", _array(level))
     # Last: where there is no rename, this file is what makes the store exist.
-    attributes = {"ome": _ome(levels, legend), "streamseg": legend.record}
     _write_node(target, "group", {"attributes": attributes})
 
 
@@ -29,38 +34,46 @@ def _write_node(folder: StorePath, kind: str, fields: dict[str, Any]) -> None:
 
 
 def _array(level: TileStore) -> dict[str, Any]:
+    """OME-Zarr names the channels first. A tile holds them last, which a codec can say."""
+    channels = [level.header.channels] * (level.header.channels > 1)
+    chunk = [*channels, *level.grid.cell]
     return {
-        "shape": level.grid.image,
+        "shape": [*channels, *level.grid.image],
         "data_type": level.header.dtype.name,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": level.grid.cell}},
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
         "fill_value": 0,
         "codecs": [
+            *[{"name": "transpose", "configuration": {"order": [1, 2, 0]}}] * len(channels),
             {"name": "bytes", "configuration": {"endian": "little"}},
             {"name": "zstd", "configuration": {"level": 1, "checksum": True}},
         ],
-        "dimension_names": ["y", "x"],
+        "dimension_names": list("cyx"[-len(chunk) :]),
         "attributes": {},
     }
 
 
+def multiscale(
+    levels: Sequence[TileStore], metadata: Metadata, name: str, reduction: str
+) -> dict[str, Any]:
+    """It lies where an OME-Zarr input does. Viewers give any other input one unit a pixel."""
+    placed, channel = metadata.axes, levels[0].header.channels > 1
+    axes = [{"name": "c", "type": "channel"}] * channel + [
+        {"name": letter, "type": "space"} | ({"unit": axis.unit} if axis.unit else {})
+        for letter, axis in zip("yx", placed, strict=True)
+    ]
+    datasets = []
+    for depth in range(len(levels)):
+        scale = [1.0] * channel + [axis.scale * FACTOR**depth for axis in placed]
+        inset = (FACTOR**depth - 1) / 2 * (reduction == "mean")  # of a mean's centre
+        start = [0.0] * channel + [axis.translation + inset * axis.scale for axis in placed]
+        steps = [{"type": "scale", "scale": scale}, {"type": "translation", "translation": start}]
+        datasets.append({"path": str(depth), "coordinateTransformations": steps})
+    entry = {"name": name, "axes": axes, "datasets": datasets, "type": reduction}
+    return {"version": "0.5", "multiscales": [entry]}
+
+
 def _ome(levels: Sequence[TileStore], legend: Legend) -> dict[str, Any]:
-    """Labels lie where an OME-Zarr input does. Viewers give any other input one unit a pixel."""
-    placed = legend.metadata.axes
-    axes = [
-        {"name": name, "type": "space"} | ({"unit": axis.unit} if axis.unit else {})
-        for name, axis in zip("yx", placed, strict=True)
-    ]
-    datasets = [
-        {
-            "path": str(depth),
-            "coordinateTransformations": [
-                {"type": "scale", "scale": [axis.scale * FACTOR**depth for axis in placed]},
-                {"type": "translation", "translation": [axis.translation for axis in placed]},
-            ],
-        }
-        for depth in range(len(levels))
-    ]
     entries = {label: (swatch.name, [*swatch.rgb, 255]) for label, swatch in legend.classes.items()}
     nodata = nodata_label(levels[0].header.dtype)
     if entries and levels[0].counts[nodata]:
@@ -71,8 +84,5 @@ def _ome(levels: Sequence[TileStore], legend: Legend) -> dict[str, Any]:
             {"label-value": label, "name": name} for label, (name, _) in entries.items()
         ],
     }
-    return {
-        "version": "0.5",
-        "multiscales": [{"name": "labels", "axes": axes, "datasets": datasets, "type": "nearest"}],
-        "image-label": described if entries else {},
-    }
+    image = multiscale(levels, legend.metadata, "labels", "nearest")
+    return image | {"image-label": described if entries else {}}

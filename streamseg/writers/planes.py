@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamseg.engine.planes import Plane
+from streamseg.geometry import Shape
 from streamseg.readers import Header, Patch
 from streamseg.store.codecs import DEFLATE, RAW, Codec
 from streamseg.store.receipts import text_digest
@@ -31,20 +32,24 @@ def cleaned_plane(
     header: Header, grey: bool = False, drop: tuple[str, ...] = (), codec: Codec | None = None
 ) -> CleanedPlane:
     channels = 1 if grey else _channels(header)
-    return CleanedPlane(CLEANED, np.uint8, channels, codec=codec or _scratch(header), drop=drop)
+    return CleanedPlane(
+        CLEANED, np.uint8, channels, codec=codec or scratch_codec(header.shape), drop=drop
+    )
 
 
 def pixels_plane(header: Header) -> Plane:
     """The scan in 8-bit grey or RGB. Invalid pixels are white."""
-    return Plane(PIXELS, np.uint8, _channels(header), codec=_scratch(header), of_pixels=_shown)
+    return Plane(
+        PIXELS, np.uint8, _channels(header), codec=scratch_codec(header.shape), of_pixels=_shown
+    )
 
 
 def _channels(header: Header) -> int:
     return 1 if header.channels == 1 else 3
 
 
-def _scratch(header: Header) -> Codec:
-    return RAW if header.area <= MOST_RAW_PIXELS else DEFLATE
+def scratch_codec(shape: Shape) -> Codec:
+    return RAW if shape[0] * shape[1] <= MOST_RAW_PIXELS else DEFLATE
 
 
 def _shown(patch: Patch) -> np.ndarray:

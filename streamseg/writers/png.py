@@ -16,7 +16,7 @@ from streamseg.store.paths import StorePath
 from streamseg.store.tiles import TileStore
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-GREY, INDEXED = 0, 3
+GREY, RGB, INDEXED = 0, 2, 3
 BAND_BYTES = 4 << 20  # In a very wide image, this means decoding a tile more than once.
 
 
@@ -44,10 +44,11 @@ def write_rows(
     bands: Iterable[np.ndarray],
     resolution: tuple[float, float] | None = None,
     chunks: dict[bytes, bytes] | None = None,
+    is_rgb: bool = False,
 ) -> None:
-    """A PNG of one channel, from bands of packed, big-endian rows. It is grey without a PLTE."""
+    """A PNG from bands of packed, big-endian rows. One channel is grey, unless there is a PLTE."""
     chunks = chunks or {}
-    kind = INDEXED if b"PLTE" in chunks else GREY
+    kind = RGB if is_rgb else INDEXED if b"PLTE" in chunks else GREY
     chunks = {b"IHDR": struct.pack(">IIBB3x", shape[1], shape[0], bits, kind)} | chunks
     if resolution:
         per_metre = (min(round(dots / 0.0254), 2**31 - 1) for dots in resolution)
@@ -56,7 +57,7 @@ def write_rows(
     with open(path, "wb") as file:
         file.writelines([SIGNATURE, *(_chunk(*item) for item in chunks.items())])
         for band in bands:
-            # Each row starts with its filter, and none suits labels.
+            # Each row starts with its filter, and none suits labels or a white page.
             lines = np.pad(np.ascontiguousarray(band).view(np.uint8), ((0, 0), (1, 0)))
             file.write(_chunk(b"IDAT", compressor.compress(lines.data)))
         file.writelines([_chunk(b"IDAT", compressor.flush()), _chunk(b"IEND", b"")])
