@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ import click
 
 from streamseg import notices
 from streamseg.engine.tile_pass import Progress
-from streamseg.result import Result
+from streamseg.result import Result, RunSummary
 from streamseg.store.legend import nodata_label, rgb_of
 from streamseg.text import dimensions, megabytes, printable
 
@@ -41,18 +42,25 @@ def print_classes(classes: Iterable[tuple[int, str, str, float | None]]) -> None
         click.echo(f"{label:5} {swatch} {colour}{percent}  {printable(name)}")
 
 
-def print_result(result: Result, quiet: bool, as_json: bool) -> None:
+def print_result(result: RunSummary, quiet: bool, as_json: bool) -> None:
     if as_json:
         print_json(result.as_json())
     elif not quiet:
+        frame = result.figures.get("frame")  # of a cleaned page
+        shape = (frame["height"], frame["width"]) if frame else result.shape
         click.echo(
-            f"{printable(result.output)}: {dimensions(result.labels.shape)} pixels "
+            f"{printable(result.output)}: {dimensions(shape)} pixels "
             f"in {result.seconds:.1f} s, peak memory {megabytes(result.peak_memory)}"
         )
         print_classes((c.label, c.name, c.colour, c.share) for c in result.classes)
-        if rest := result.labels.size - sum(c.pixels for c in result.classes):
-            label, share = nodata_label(result.labels.dtype), rest / result.labels.size
+        area = math.prod(result.shape)
+        if rest := area - sum(c.pixels for c in result.classes):
+            label = nodata_label(result.labels.dtype if isinstance(result, Result) else "uint8")
+            share = rest / area
             click.echo(f"{label:5} {share:19.2%}  no class: outside the page, or nodata")
+        if frame and frame["skew"]:
+            way = "clockwise" if frame["skew"] > 0 else "anticlockwise"
+            click.echo(f"Turned {way} by {abs(frame['skew']):g} degrees")
         if result.range and sorted(result.range) != [0, 255]:
             black, white = result.range
             click.echo(
