@@ -31,6 +31,7 @@ from streamseg.readers.labelled_arrays import coordinates_of
 from streamseg.result import ClassShare, Labels, Result, RunSummary
 from streamseg.segmenter import Outcome, Segmenter
 from streamseg.store.destination import Destination, overlap
+from streamseg.store.input_digest import input_digest
 from streamseg.store.legend import Legend, new_record
 from streamseg.store.outputs import Output
 from streamseg.store.paths import temporary_folder
@@ -238,6 +239,7 @@ class Pipeline:
                 "page": self.options.page,
                 "select": self.options.select,
                 "range": summary.range,
+                "digest": input_digest(summary.input),
             },
         )
 
