@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Callable
 from typing import Any
 
+from streamseg.clean_options import Cleaning
 from streamseg.clustering.ic.method import IC
 from streamseg.components.table import Regions
 from streamseg.documents.layers import Layers
 from streamseg.errors import UsageError
 from streamseg.jobs import measuring
+from streamseg.jobs.cleaning import CleanedPage, clean_image
 from streamseg.jobs.fitting import learn
 from streamseg.jobs.labelling import Pipeline
 from streamseg.jobs.preparing import demand_of
@@ -22,6 +25,7 @@ from streamseg.readers import count_pages
 from streamseg.result import Result
 from streamseg.review.report import write_report
 from streamseg.segmenter import Method, Model, Segmenter
+from streamseg.writers.page import PageWriter
 
 
 def segment(
@@ -56,17 +60,43 @@ def layers(
     return _label(image, output, _checked_layers(method, polarity), Layering.of(options))
 
 
-def _label(image: Any, output: Location | None, method: Segmenter, options: Labelling) -> Any:
+def clean(
+    image: Any,
+    output: Location | None = None,
+    method: Segmenter | None = None,
+    *,
+    polarity: str | None = None,
+    **options: Any,
+) -> CleanedPage:
+    """Put a scanned page on even, white paper, with its strokes' own colours and soft edges.
+
+    `image`, `method` and `polarity` are as for `layers`. `output` ends in .tif, .png, .jpg or
+    .zarr; without it, the page lasts as long as the result, whose `pixels` give it as an array.
+    `options` are those of `streamseg.clean_options.Cleaning`, such as `drop="red"` or `crop=True`.
+    """
+    settings = Cleaning.of(options)
+    page = {"main_writer": PageWriter, "main_settings": settings.page_settings}
+    return _label(image, output, _checked_layers(method, polarity), settings, clean_image, **page)
+
+
+def _label(
+    image: Any,
+    output: Location | None,
+    method: Segmenter,
+    options: Labelling,
+    run: Callable[..., Any] = Pipeline.run,
+    **main: Any,
+) -> Any:
     _check_output(output)
     with options.resources() as resources:
-        pipeline = Pipeline(method, options, resources)
+        pipeline = Pipeline(method, options, resources, **main)
         if is_folder_of_images(image):
             from streamseg.jobs.folder.run import run_folder
 
             return run_folder(pipeline, image, output)
         if options.shard:
             raise UsageError("shard needs a folder as the input")
-        return pipeline.run(image, output)
+        return run(pipeline, image, output)
 
 
 def fit(

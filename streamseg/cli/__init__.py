@@ -12,6 +12,7 @@ from typing import NoReturn
 
 import click
 
+from streamseg.cli.clean import clean
 from streamseg.cli.demo import demo
 from streamseg.cli.evaluate import evaluate
 from streamseg.cli.fit import fit
@@ -34,7 +35,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (demo, evaluate, fit, info, layers, regions, report, segment):
+for verb in (clean, demo, evaluate, fit, info, layers, regions, report, segment):
     streamseg.add_command(verb)
 
 
