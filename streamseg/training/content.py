@@ -13,7 +13,8 @@ from streamseg.training.marks import Drawer, Marks
 from streamseg.training.sheet import Sheet
 
 SMALLEST_BLOCK = 24
-SCREEN_TYPE = 20  # Smaller type than this would drown in a halftone screen.
+SCREEN_TYPE = 14  # Smaller type than this would drown in a halftone screen.
+DARKEST_HIGHLIGHTER = 0.62  # of the light; a darker stroke is a felt pen's
 
 
 class Compositor:
@@ -46,7 +47,7 @@ class Compositor:
             self.headline: 1.5,
             self.solid: 0.5,
             self.blank: 1.5,
-            self.engraving: 0.8,
+            self.engraving: 1.3,
         }
         rich = {self.panel: 5, self.reversed: 2.5, self.picture: 4, self.chart: 1.5, self.map: 1}
         kinds = plain | rich | {self.solid: 1.6, self.headline: 2} if chance(0.55) else plain
@@ -62,25 +63,46 @@ class Compositor:
             for box in self._blocks(area, chance.whole(0, 4)):
                 chance.weighted(kinds)(sheet.part(box))
 
+    def specimen(self, sheet: Sheet) -> None:
+        """One of the things that are too rare on whole pages to be learned from them."""
+        chance, drawer = self.chance, self.drawer
+        self.size = min(self.size, 60)
+        grounds = {self.panel: 4, self.map: 2, self.reversed: 1, self.chart: 0.5, self.text: 6}
+        (ground := chance.weighted(grounds | {self.blank: 1.5}))(sheet)
+        if ground == self.blank and chance(0.5):
+            sheet.print(drawer.dotted(sheet.shape, chance.between(20, 55)), self._any_ink())
+        elif ground in (self.text, self.blank):
+            kinds = {drawer.stamp: 4, drawer.bullets: 2, drawer.brush: 1.5, drawer.bars: 1}
+            marks = chance.weighted(kinds | {drawer.contours: 1})(sheet.shape)
+            sheet.print(self._worn(marks), self._any_ink() if chance(0.5) else self._other_ink())
+
     def annotate(self, sheet: Sheet) -> None:
         """What others add: lines, ruling, highlighter, stamps and notes."""
         chance, drawer = self.chance, self.drawer
         if chance(0.15):
             sheet.print(drawer.contours(sheet.shape), self._other_ink())
-        if chance(0.1):
+        if chance(0.16):
             lines = drawer.ruling(sheet.shape, chance.scale(14, 90), self.skew)
-            sheet.print(lines, 1 - chance.scale(0.12, 0.6) * (1 - chance.colour((0, 1), (0, 0.7))))
+            sheet.print(lines, 1 - chance.scale(0.14, 0.7) * (1 - chance.colour((0, 1), (0, 0.7))))
+        if chance(0.12):
+            sheet.print(drawer.margin(sheet.shape), self._any_ink())
         for _ in range(chance(0.15) * chance.whole(1, 7)):
             high = max(self.size * chance.between(1, 1.6), 14)
             part = sheet.part(self._anywhere(sheet, (int(high), chance.whole(3 * high, 800))))
             streaks = 1 + 0.06 * chance.noise(part.shape, 3, 30)
-            part.tint(streaks * chance.between(0.7, 1), chance.colour((0.35, 0.8), (0.85, 1)))
+            part.tint(streaks * chance.between(0.7, 1), self._bright(DARKEST_HIGHLIGHTER))
             part.fill[:] = True
-        for _ in range(chance(0.25) * chance.whole(1, 2)):
-            side = chance.whole(90, 360)
+        for _ in range(chance(0.3) * chance.whole(1, 2)):
+            side = chance.whole(90, 500)
             part = sheet.part(self._anywhere(sheet, (side, int(side * chance.between(1, 1.5)))))
             part.print(self._worn(drawer.stamp(part.shape)), self._other_ink())
-        for _ in range(chance(0.3) * chance.whole(1, 3)):
+        for broad in (drawer.bullets, drawer.brush):
+            if chance(0.2):
+                shape = chance.whole(120, 700), chance.whole(120, 700)
+                part = sheet.part(self._anywhere(sheet, shape))
+                marks = broad(part.shape)
+                part.print(self._worn(marks) if chance(0.5) else marks, self._any_ink())
+        for _ in range(chance(0.35) * chance.whole(1, 3)):
             part = sheet.part(self._anywhere(sheet, (chance.whole(50, 250), chance.whole(90, 500))))
             size = chance.scale(22, 70)
             note = (
@@ -110,6 +132,8 @@ class Compositor:
 
     def engraving(self, sheet: Sheet) -> None:
         sheet.print(self.drawer.engraving(sheet.shape), self.colour)
+        if self.chance(0.35):  # coloured by hand
+            self._washes(sheet, self.chance.whole(1, 4), self.chance.scale(60, 300))
         if self.chance(0.4):
             sheet.print(self.drawer.frame(sheet.shape), self.colour)
 
@@ -122,8 +146,7 @@ class Compositor:
             sheet.fill |= cover > 0.5
             return
         if chance(0.5):
-            colour = chance.colour((0.7, 1), (0.4, 0.85)) if chance(0.4) else self.colour
-            sheet.print(self.drawer.bars(sheet.shape), colour)
+            sheet.print(self.drawer.bars(sheet.shape), self._any_ink())
             return
         part = sheet.part(self._anywhere(sheet, (chance.whole(30, 260), chance.whole(30, 500))))
         cover = self.drawer.outline(part.shape) if chance(0.5) else np.ones(part.shape, np.float32)
@@ -132,17 +155,18 @@ class Compositor:
     def panel(self, sheet: Sheet) -> None:
         """Tints or screens, mostly with text on them."""
         chance = self.chance
+        screened = self.size > SCREEN_TYPE and chance(0.5)
         for part in self._rows(sheet):
             colour = chance.colour((0.15, 0.8), (0.7, 1))
             if chance(0.45):
                 colour = chance.colour((0, 0.1), (0.33, 0.88))
-            if self.size > SCREEN_TYPE and chance(0.45):
-                tone = np.full(part.shape, chance.between(0.1, 0.45), np.float32)
-                part.tint(self._screen(tone, self.size / 5), self.colour)
+            if screened:
+                tone = np.full(part.shape, chance.between(0.08, 0.45), np.float32)
+                part.tint(self._screen(tone, self.size / 3.5), self._any_ink())
             else:
                 part.tint(1 + 0.03 * chance(0.3) * chance.noise(part.shape, 40), colour)
             part.fill[:] = True
-            if chance(0.9) or grey(colour).item() < 0.5:
+            if chance(0.85) or grey(colour).item() < DARKEST_HIGHLIGHTER:
                 inner = self._inset(part)
                 inner.print(self._lettering(inner.shape), self.colour * chance.between(0.4, 1))
             if chance(0.25):
@@ -192,18 +216,14 @@ class Compositor:
         wide = chance.whole(24, 90)
         for left in range(wide // 2, width - wide, int(wide * chance.between(1, 2))):
             bar = sheet.part(Box(chance.whole(0, height - 12), left, height, left + wide))
-            bar.tint(1, chance.colour((0.3, 0.8), (0.7, 1)))
+            bar.tint(1, self._bright(0.55))
             bar.fill[:] = True
             bar.print(self.drawer.frame(bar.shape), self.colour)
         self._labels(sheet)
 
     def map(self, sheet: Sheet) -> None:
         chance = self.chance
-        for _ in range(chance.whole(0, 3)):
-            land = chance.clouds(sheet.shape, chance.scale(150, 600)) - chance.between(-0.3, 1)
-            land = (land * 60).clip(0, 1) * ~sheet.fill
-            sheet.tint(land, chance.colour((0.2, 0.65), (0.7, 1)))
-            sheet.fill |= land > 0.5
+        self._washes(sheet, chance.whole(0, 3), chance.scale(150, 600))
         for _ in range(chance.whole(1, 3)):
             colour = self._other_ink() if chance(0.7) else self.colour
             sheet.print(self.drawer.contours(sheet.shape), colour)
@@ -211,6 +231,14 @@ class Compositor:
             lines = self.drawer.ruling(sheet.shape, chance.scale(40, 300), chance.between(-9, 9))
             sheet.print(lines, self.colour)
         self._labels(sheet)
+
+    def _washes(self, sheet: Sheet, count: int, size: float) -> None:
+        chance = self.chance
+        for _ in range(count):
+            land = chance.clouds(sheet.shape, size) - chance.between(-0.3, 1)
+            land = (land * 60).clip(0, 1) * ~sheet.fill
+            sheet.tint(land, chance.colour((0.2, 0.65), (0.7, 1)))
+            sheet.fill |= land > 0.5
 
     def _labels(self, sheet: Sheet) -> None:
         for _ in range(self.chance.whole(2, 14)):
@@ -223,7 +251,7 @@ class Compositor:
         size = min(self.size * (chance.scale(0.8, 1.8) if chance(0.3) else 1), shape[0] / 1.3)
         if size > 16 and chance(0.25):
             return drawer.writing(shape, size)
-        if size > 20 and chance(0.08):
+        if size > 20 and chance(0.1):
             return drawer.dotted(shape, size)
         return self._worn(drawer.type(shape, max(size, 7), self.skew))
 
@@ -242,12 +270,27 @@ class Compositor:
             return 1 - chance.scale(0.15, 0.55) * (1 - chance.colour((0, 1), (0, 0.1)))
         return 1 - chance.scale(0.28, 1) * (1 - chance.colour((0.55, 1), (0.4, 0.9)))
 
+    def _any_ink(self) -> np.ndarray:
+        """The page's own, or another that is dark enough to be no tint."""
+        chance = self.chance
+        if chance(0.45):
+            return self.colour
+        darkness = 1 - chance.colour(chance.pick([(0, 0.1), (0.6, 1), (0.6, 1)]), (0.3, 0.9))
+        return (1 - darkness * chance.between(0.4, 0.8) / grey(darkness)).clip(0.03)
+
+    def _bright(self, darkest: float) -> np.ndarray:
+        colour = self.chance.colour((0.3, 0.8), (0.8, 1))
+        return 1 - (1 - colour) * min((1 - darkest) / (1 - grey(colour).item()), 1)
+
     def _screen(self, tone: np.ndarray, coarsest: float) -> np.ndarray:
-        pitch, angle = self.chance.between(3, min(coarsest, 9)), self.chance.pick([0, 0.26, 0.785])
+        chance = self.chance
+        pitch = chance.between(2.8, min(coarsest, 11))
+        angle = chance.pick([0, 0.26, 0.785, 0.785, chance.between(0, 1.57)])
         y, x = (np.arange(side, dtype=np.float32) * (2 * np.pi / pitch) for side in tone.shape)
         cos, sin = float(np.cos(angle)), float(np.sin(angle))
         spot = np.cos(y[:, None] * cos + x * sin) + np.cos(x * cos - y[:, None] * sin)
-        return blurred(((tone - 0.5 + spot / 4) * pitch + 0.5).clip(0, 1), 0.4)
+        # At this level of the spot function, the dots cover about `tone` of the paper.
+        return blurred(((1.3 * tone - 0.6 + spot / 4) * pitch + 0.5).clip(0, 1), 0.4)
 
     def _rows(self, sheet: Sheet) -> Iterator[Sheet]:
         """The whole block, or bands of it as in a table."""

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from streamseg.documents.features import BLOCK, BREADTH, FEATURES, PIXELS, features_of
+from streamseg.documents.features import BLOCK, BREADTH, FEATURES, PIXELS, block_means, features_of
 from streamseg.documents.ground import ground_of, style_of
 from streamseg.documents.layout import layout_features
 from streamseg.documents.morphology import dilated, opened, smoothed
@@ -19,15 +19,17 @@ from streamseg.geometry import Box, Shape
 from streamseg.training.chance import Chance, in_levels, resized, unit, zoomed
 from streamseg.training.sheet import Sheet
 
-CROP = 32  # blocks
-CROPS = 16
-STROKE_PAGES, LAYOUT_PAGES = 500, 4000
+CROP = 36  # blocks
+CROPS = 13
+STROKE_PAGES, LAYOUT_PAGES = 1600, 4000
 THUMBNAIL_BATCHES = (  # how many, and their shape; the last are cuttings, such as a single word
     *[(8, (256, 192)), (7, (240, 272)), (7, (304, 208)), (5, (368, 272)), (7, (192, 288))] * 3,
     (8, (96, 400)),
     (16, (48, 144)),
 )
 LETTERING_REACH = 10  # pixels
+UNJUDGED, PAPER, INK, SPINE = -1, 0, 1, 2  # A mark's spine is its darkest part.
+SPINE_DARKNESS = 0.85
 
 
 def _shares(mask: np.ndarray, shape: Shape) -> np.ndarray:
@@ -39,7 +41,7 @@ class StrokeExamples:
         self.chance = chance
         self._pages: deque[Tensor] = deque(maxlen=STROKE_PAGES)
 
-    def add(self, sheet: Sheet) -> None:
+    def add(self, sheet: Sheet, times: int = 1) -> None:
         """The ground and the hints are as coarse and as fallible as the layout makes them."""
         chance = self.chance
         shape = sheet.shape[0] // PROBE * PROBE, sheet.shape[1] // PROBE * PROBE
@@ -64,15 +66,19 @@ class StrokeExamples:
         if chance(0.08):
             hint -= chance.noise(blocks, 60).clip(0, 1)
         hint = smoothed(hint.clip(-1, 1), chance.whole(1, 3))
-        features = features_of(planes, resized(ground, blocks), hint, style)
-        truth = torch.from_numpy(np.where(judged, ink, np.float32(-1)))
+        features = features_of(planes, block_means(planes), resized(ground, blocks), hint, style)
+        darkness = np.maximum(resized(ground[1], shape) - planes[len(planes) // 2], 0)
+        spine = ink & (darkness > SPINE_DARKNESS * dilated(darkness * ink, 2))
+        truth = torch.from_numpy(
+            np.select([~judged | sheet.unjudged, spine], [UNJUDGED, SPINE], ink).astype(np.float32)
+        )
         both = torch.cat(
             [torch.from_numpy(features), functional.pixel_unshuffle(truth[None], BLOCK)]
         )
-        self._pages.append(both.bfloat16().permute(1, 2, 0).contiguous())
+        self._pages.extend([both.bfloat16().permute(1, 2, 0).contiguous()] * times)
 
     def batch(self) -> tuple[Tensor, Tensor]:
-        """Features and truth, which is -1 where it is not judged."""
+        """Features, and truth from UNJUDGED to SPINE."""
         crops = torch.stack([self._crop() for _ in range(CROPS)])
         features, truth = crops.split([FEATURES, PIXELS], -1)
         return features.contiguous().permute(0, 3, 1, 2), truth.float().permute(0, 3, 1, 2)

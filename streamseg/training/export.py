@@ -43,8 +43,8 @@ def export(strokes: nn.Module, layout: nn.Module, batches: Sequence[Tensor], fol
                 per_channel=True,
                 reduce_range=True,  # Processors without VNNI would overflow on full 8-bit weights.
                 activation_type=quantization.QuantType.QUInt8,
-                # The last layers make each pixel's logit, which 8 bits would round too coarsely.
-                nodes_to_exclude=["/bias/Conv", "/gain/Conv", "/Slice", "/Mul", "/Add_1"],
+                # Their sum is each pixel's logit, which 8 bits would round too coarsely.
+                nodes_to_exclude=["/Slice", "/Mul", "/Add_1"],
                 extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
             )
         finally:

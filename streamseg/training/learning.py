@@ -10,18 +10,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from streamseg.training.chance import Chance
-from streamseg.training.examples import LayoutExamples, StrokeExamples
+from streamseg.training.examples import INK, PAPER, SPINE, LayoutExamples, StrokeExamples
 from streamseg.training.export import export
 from streamseg.training.marks import Drawer
 from streamseg.training.material import Material
 from streamseg.training.networks import LayoutNetwork, StrokeNetwork
-from streamseg.training.synthesis import real_page, synthetic_page
+from streamseg.training.synthesis import real_page, specimen, synthetic_page
 
 SHIPPED_CHECKPOINTS = Path(__file__).parent / "checkpoints"
 FIRST_RATE, TUNING_RATE, LAST_RATE = 0.004, 0.001, 0.00004  # The rate falls in a straight line.
 WARM_UP = 10  # rounds
 FIRST_PAGES = 200
-STROKE_STEPS, LAYOUT_STEPS = 5, 4  # in a round, which makes one synthetic page and one real one
+SPINE_WEIGHT = 2.5  # To miss a mark's spine loses the mark, and to miss its edge only thins it.
+STROKE_STEPS, LAYOUT_STEPS = 9, 3  # in a round, which makes three new pages
 CALIBRATION = 24  # batches that show the 8-bit network the range of its values
 SAVE_EVERY = 100  # rounds
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -29,14 +30,14 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 
 def stroke_loss(logits: Tensor, truth: Tensor) -> Tensor:
     """Cross-entropy and Dice. A crop with little ink counts for more, so that faint ink does."""
-    judged, ink = (truth >= 0).float(), truth.clamp(0)
+    judged, ink = (truth >= PAPER).float(), truth.clamp(PAPER, INK)
     inked = ink.mean((1, 2, 3), keepdim=True)
     weights = judged * (0.15 / (inked + 0.08)).clamp(0.6, 1.5)
-    entropy = functional.binary_cross_entropy_with_logits(logits, ink, weights)
-    found, ink = logits.sigmoid() * weights, ink * weights
-    return (
-        3 * entropy + (found + ink - 2 * found * truth.clamp(0)).sum() / (found + ink + 1e-3).sum()
-    )
+    stress = torch.where(truth == SPINE, SPINE_WEIGHT * weights, weights)
+    entropy = functional.binary_cross_entropy_with_logits(logits, ink, stress)
+    found = logits.sigmoid()
+    both = (found + ink) * weights
+    return 3 * entropy + (both - 2 * found * ink * weights).sum() / (both + 1e-3).sum()
 
 
 def layout_loss(logits: Tensor, truth: Tensor) -> Tensor:
@@ -104,7 +105,8 @@ def train(
     for done in range(-min(FIRST_PAGES, rounds), rounds):
         synthetic, real = synthetic_page(drawer), real_page(drawer)
         crops.add(synthetic)
-        crops.add(real)
+        crops.add(real, times=2)
+        crops.add(specimen(drawer))
         thumbnails.add(synthetic)
         if chance(0.15):
             thumbnails.add(real)

@@ -26,6 +26,7 @@ EM = 48  # pixels, in a galley
 GALLEY_LINES, GALLEY_WIDTH = 12, 1400
 GALLEYS = 160  # Setting type is slow, so this many are kept, and one is replaced now and then.
 FAINTEST_HAIRLINE = 0.22  # of a pixel
+PEN_EDGE, TYPE_EDGE = 0.3, 0.55  # of a stroke's darkness: where its outline lies
 
 
 class Marks(NamedTuple):
@@ -36,6 +37,11 @@ class Marks(NamedTuple):
     def of(cls, cover: np.ndarray) -> Marks:
         """A pixel is ink if half covered, or if it is the best that a hairline has."""
         return cls(cover, cover > np.maximum(0.48 * dilated(cover, 1), FAINTEST_HAIRLINE))
+
+
+def trimmed(truth: np.ndarray, darkness: np.ndarray, edge: float) -> np.ndarray:
+    """The contests' truth takes in a stroke's soft edge, and would teach bold type."""
+    return truth & (darkness > edge * dilated(darkness, 2))
 
 
 class Drawer:
@@ -92,8 +98,7 @@ class Drawer:
         both = np.stack([page.strokes, page.ink * np.uint8(255)])
         part = self.chance.window(both, (int(shape[0] / zoom) + 1, int(shape[1] / zoom) + 1))
         cover, truth = resized(part, shape, Image.Resampling.BICUBIC)
-        # The contests' truth takes in a stroke's soft edge, and would teach bold type.
-        return Marks(unit(cover), (truth > 127) & (cover > 0.55 * dilated(cover, 2)))
+        return Marks(unit(cover), trimmed(truth > 127, cover, PEN_EDGE))
 
     def ruling(self, shape: Shape, pitch: float, skew: float = 0) -> Marks:
         chance = self.chance
@@ -104,7 +109,18 @@ class Drawer:
         for place, step in [(y + slope * x, pitch), (x - slope * y, across)][: chance.whole(1, 2)]:
             distance = np.abs((place + chance.between(0, step)) % step - step / 2)
             cover = np.maximum(cover, (width / 2 + 0.5 - distance).clip(0, 1))
+        if chance(0.15):  # dashes, or the dots that lead to a page number
+            period = max(width, 1.5) * chance.scale(2.5, 9)
+            cover *= (period * chance.between(0.2, 0.7) - (x + y) % period).clip(0, 1)
         return Marks.of(cover)
+
+    def margin(self, shape: Shape) -> Marks:
+        """One or two rules down the whole page, near its side."""
+        chance, cover = self.chance, np.zeros(shape, np.float32)
+        left, width = int(shape[1] * chance.between(0.03, 0.2)), round(chance.scale(1, 6))
+        for line in range(chance.whole(1, 2)):
+            cover[:, left + 3 * line * width :][:, :width] = 1
+        return Marks.of(cover if chance(0.6) else cover[:, ::-1])
 
     def frame(self, shape: Shape) -> Marks:
         """Rules along some sides of a box."""
@@ -150,11 +166,17 @@ class Drawer:
 
     def stamp(self, shape: Shape) -> Marks:
         chance, (height, width) = self.chance, shape
-        box, wide = (width // 5, height // 5, 9 * width // 5, 9 * height // 5), chance.whole(3, 14)
+        box = width // 5, height // 5, 9 * width // 5, 9 * height // 5
+        wide = int(chance.scale(3, 3 + min(shape) / 7))
         oval = chance(0.7)
         ring = drawn(shape, lambda p: (p.ellipse if oval else p.rectangle)(box, None, 255, wide))
         inner = ring[height // 4 : -height // 4, width // 5 : -width // 5]
-        inner[:] = np.maximum(inner, self.type(inner.shape, height / chance.between(3, 9)).cover)
+        legend = (
+            self.headline((len(inner) * 2 // 3, inner.shape[1]))
+            if chance(0.35)
+            else self.type(inner.shape, height / chance.between(3, 12))
+        ).cover
+        inner[: len(legend)] = np.maximum(inner[: len(legend)], legend)
         return Marks.of(turned(ring, chance.between(-40, 40)))
 
     def bars(self, shape: Shape) -> Marks:
@@ -167,6 +189,36 @@ class Drawer:
             bars[top : top + high, first : chance.whole(first + high, bars.shape[1])] = 1
             top += int(high * chance.between(1.7, 5))
         return Marks(cover, cover > 0)
+
+    def bullets(self, shape: Shape) -> Marks:
+        """Discs, squares, triangles and dashes, scattered or down a column."""
+        chance, usual = self.chance, self.chance.scale(4, 45)
+
+        def draw(pen: ImageDraw.ImageDraw) -> None:
+            column, corners = chance.whole(0, 2 * shape[1]) * chance(0.5), chance.pick([3, 4, 0, 0])
+            for _ in range(chance.whole(3, 25)):
+                x, y = column or chance.whole(0, 2 * shape[1]), chance.whole(0, 2 * shape[0])
+                radius = usual * chance.scale(0.7, 1.3)
+                if chance(0.2):
+                    pen.rectangle((x, y, x + radius * chance.scale(2, 30), y + 2 * radius), 255)
+                elif corners:
+                    pen.regular_polygon((x, y, 1.3 * radius), corners, chance.pick([0, 45]), 255)
+                else:
+                    pen.circle((x, y), radius, 255)
+
+        return Marks.of(drawn(shape, draw))
+
+    def brush(self, shape: Shape) -> Marks:
+        """Loops, ticks and crossings-out of a felt pen, a crayon or a brush."""
+        chance, wide = self.chance, self.chance.scale(3, 40)
+
+        def draw(pen: ImageDraw.ImageDraw) -> None:
+            for _ in range(chance.whole(1, 4)):
+                path = chance.noise((2, 120), 1, chance.scale(15, 120)) * 0.6 + 1
+                points = (path.T * shape[::-1]).ravel().tolist()
+                pen.line(points, 255, int(2 * wide), "curve")
+
+        return Marks.of(drawn(shape, draw))
 
     def outline(self, shape: Shape) -> np.ndarray:
         """The cover of an oval, a polygon or a blob that fills much of `shape`."""

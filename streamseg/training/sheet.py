@@ -18,10 +18,11 @@ class Sheet:
     fill: np.ndarray
     picture: np.ndarray
     negative: np.ndarray  # where the marks are lighter than their ground
+    unjudged: np.ndarray  # what only the whole page tells from ink, as a hole from a bullet
 
     @classmethod
     def of(cls, paper: np.ndarray) -> Sheet:
-        return cls(paper, *np.zeros((5, *paper.shape[1:]), bool))
+        return cls(paper, *np.zeros((6, *paper.shape[1:]), bool))
 
     @property
     def shape(self) -> Shape:

@@ -19,7 +19,7 @@ def surrounded(page: Sheet, drawer: Drawer, torn: bool = False) -> Sheet:
         int(chance(0.8) * chance.between(0.15, 1) * widest * max(page.shape)) for _ in range(4)
     ]
     pads = [(top, bottom), (left, right)]
-    truths = (page.ink, page.surround, page.fill, page.picture, page.negative)
+    truths = (page.ink, page.surround, page.fill, page.picture, page.negative, page.unjudged)
     sheet = Sheet(np.pad(page.pixels, [(0, 0), *pads], "edge"), *(np.pad(t, pads) for t in truths))
     paper = np.median(page.pixels[:, ::16, ::16], axis=(1, 2))[:, None, None]
     beyond = _beyond(sheet.shape, Box(top, left, top + height, left + width), margins, chance)
@@ -129,6 +129,7 @@ def _holes(sheet: Sheet, backdrop: Sheet, left: int, chance: Chance) -> None:
         box = Box.of((side, side)).moved(sheet.shape[0] * (2 * k + 1) // (2 * count), left)
         if box & Box.of(sheet.shape) == box:
             sheet.part(box).hide(hole, backdrop.part(box).pixels)
+            sheet.part(box).unjudged[:] = True
 
 
 def _finger(sheet: Sheet, chance: Chance) -> None:

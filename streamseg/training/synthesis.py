@@ -10,10 +10,12 @@ from PIL import Image
 from streamseg.training import paper, scanner, surround
 from streamseg.training.chance import resized, unit
 from streamseg.training.content import Compositor
-from streamseg.training.marks import Drawer
+from streamseg.training.marks import TYPE_EDGE, Drawer, trimmed
 from streamseg.training.sheet import Sheet
 
 REAL_SIDE = 640
+SPECIMEN_SHAPE = 256, 320
+SMALL_ZOOM = 0.75
 
 
 def synthetic_page(drawer: Drawer) -> Sheet:
@@ -57,10 +59,25 @@ def synthetic_page(drawer: Drawer) -> Sheet:
     return _turned(sheet, chance.whole(1, 3) * chance(0.15))
 
 
+def specimen(drawer: Drawer) -> Sheet:
+    """A small cutting, which costs a tenth of a page."""
+    chance, compositor = drawer.chance, Compositor(drawer)
+    sheet = Sheet.of(paper.bare_paper(drawer, SPECIMEN_SHAPE, new := chance(0.55)))
+    compositor.specimen(sheet)
+    if chance(0.25):
+        compositor.annotate(sheet)
+    if not new:
+        paper.age(sheet, chance)
+    blur = chance.between(0.3, min(0.55 + compositor.size / 30, 1.4))
+    noise = chance.scale(0.002, 0.035) * compositor.strength
+    sheet.pixels = scanner.scanned(sheet.pixels, chance, blur, noise)
+    return _turned(sheet, chance.whole(1, 3) * chance(0.15))
+
+
 def real_page(drawer: Drawer) -> Sheet:
     """Part of a real page, at another size, and often faded, stained or backed by another."""
     chance, page = drawer.chance, drawer.chance.pick(drawer.material.pages)
-    zoom = chance.scale(0.8, 1.4) if chance(0.6) else chance.scale(0.55, 2.6)
+    zoom = chance.scale(0.8, 1.4) if chance(0.6) else chance.scale(0.45, 2.4)
     zooms = zoom, zoom * chance.scale(0.85, 1.18)
     size = [min(int(REAL_SIDE / z), has) for z, has in zip(zooms, page.ink.shape, strict=True)]
     layers = np.concatenate([page.pixels, page.paper, page.ink[None] * np.uint8(255)])
@@ -68,6 +85,9 @@ def real_page(drawer: Drawer) -> Sheet:
     shape = int(size[0] * zooms[0]), int(size[1] * zooms[1])
     sheet = Sheet.of(unit(resized(layers[:3], shape, Image.Resampling.BICUBIC)))
     sheet.ink = resized(layers[6], shape) > 127
+    if zoom < SMALL_ZOOM:
+        darkness = resized(layers[4], shape) - 255 * sheet.pixels[1]
+        sheet.ink = trimmed(sheet.ink, darkness, TYPE_EDGE * chance.between(0.7, 1))
     strength = (
         1 - float(np.median(layers[1][layers[6] > 0] / layers[4][layers[6] > 0]))
         if layers[6].any()
@@ -90,7 +110,7 @@ def real_page(drawer: Drawer) -> Sheet:
         paper.show_through(
             sheet, drawer, 40 * zoom * chance.scale(0.7, 1.3), strength * chance.between(0.2, 0.85)
         )
-    if chance(0.15):
+    if chance(0.3):
         Compositor(drawer).annotate(sheet)
     if chance(0.6):
         paper.age(sheet, chance)
