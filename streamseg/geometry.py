@@ -52,6 +52,10 @@ class Box(NamedTuple):
         bottom, right = ceil_div(self.bottom, scale), ceil_div(self.right, scale)
         return Box(self.top // scale, self.left // scale, bottom, right)
 
+    def enlarged(self, scale: int) -> Box:
+        """This box in an image that has `scale` × `scale` pixels for one of ours."""
+        return Box(*(scale * side for side in self))
+
     def with_halo(self, halo: int, image: Shape) -> Box:
         """This box grown on every side, as far as the image reaches."""
         grown = Box(self.top - halo, self.left - halo, self.bottom + halo, self.right + halo)

@@ -29,10 +29,16 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, error_model="numpy", **options)(function)
 
 
-def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
+def aligned_empty(size: int, dtype: Any) -> np.ndarray:
     """Scratch that starts on a cache line, so that no vector straddles two."""
-    spare = np.zeros(size + 64, dtype)
+    spare = np.empty(size + 64, dtype)
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
+
+
+def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
+    scratch = aligned_empty(size, dtype)
+    scratch[:] = 0
+    return scratch
 
 
 class _Compilations(event.Listener):

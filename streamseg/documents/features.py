@@ -22,14 +22,14 @@ LIMIT = 2.0  # Features are clipped to this, which bounds what rare pixels can d
 
 
 def features_of(
-    planes: np.ndarray, ground: np.ndarray, hint: np.ndarray, style: Style
+    planes: np.ndarray, means: np.ndarray, ground: np.ndarray, hint: np.ndarray, style: Style
 ) -> np.ndarray:
     """FEATURES × rows × columns, for 1 or 3 `planes` that are whole blocks high and wide.
 
-    `ground` (RGB) and `hint` have a value for each block. The hint is 1 in a solid of ink and -1
-    in a picture.
+    Their `means`, `ground` (RGB) and `hint` have a value for each block. The hint is 1 in a solid
+    of ink and -1 in a picture.
     """
-    local = closed(block_means(planes), LOCAL_RADIUS)
+    local = closed(means, LOCAL_RADIUS)
     features = np.empty((FEATURES, *hint.shape), np.float32)
     # A stroke too broad for the local ground still shows against the page's.
     missing = ground - local
@@ -51,9 +51,9 @@ def features_of(
     return features
 
 
-def is_plain(features: np.ndarray) -> bool:
-    """Whether nothing is dark enough to be a mark, so that the network need not look."""
-    return bool(features[:PIXELS].max() < PLAIN and features[BREADTH].max() < PLAIN)
+def may_be_marked(features: np.ndarray) -> np.ndarray:
+    """The blocks in which anything is dark enough to be a mark."""
+    return (features[:PIXELS].max(axis=0) >= PLAIN) | (features[BREADTH] >= PLAIN)
 
 
 @kernel

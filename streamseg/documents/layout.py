@@ -157,9 +157,8 @@ def _plain_bed(
     return bed
 
 
-def decide(likely: Layout) -> Layout:
+def decide(likely: Layout, surround: np.ndarray) -> Layout:
     """Masks of the regions that are beyond doubt. The rest is paper, where every mark is kept."""
-    surround = _surround(likely.surround)
     picture = _without_holes(_sure(likely.picture * ~surround, SMALLEST_PICTURE, extent=POSSIBLE))
     sheet = ~surround & ~picture
     # Whatever is in doubt has the polarity of most of the sheet.
@@ -203,7 +202,7 @@ def _sure(
     return ((size >= smallest) & (sure > SURE_SHARE * size))[parts]
 
 
-def _surround(probability: np.ndarray) -> np.ndarray:
+def surround_of(probability: np.ndarray) -> np.ndarray:
     parts = components(_sure(probability, 1))
     kept = np.bincount(parts.ravel()) < LARGEST_HOLE * parts.size
     kept[on_border(parts)] = True

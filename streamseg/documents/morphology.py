@@ -6,8 +6,16 @@ import numpy as np
 from scipy import ndimage
 
 
-def _padded(grid: np.ndarray, margin: int) -> np.ndarray:
-    return np.pad(grid, [(0, 0)] * (grid.ndim - 2) + [(margin, margin)] * 2, "edge")
+def padded(grid: np.ndarray, margin: int) -> np.ndarray:
+    """With its edges repeated. On grids this small, `np.pad` takes several times as long."""
+    *planes, rows, columns = grid.shape
+    wider = np.empty((*planes, rows + 2 * margin, columns + 2 * margin), grid.dtype)
+    middle = wider[..., margin : margin + rows, :]
+    middle[..., margin : margin + columns] = grid
+    middle[..., :margin], middle[..., margin + columns :] = grid[..., :1], grid[..., -1:]
+    wider[..., :margin, :] = middle[..., :1, :]
+    wider[..., margin + rows :, :] = middle[..., -1:, :]
+    return wider
 
 
 def _swept(grid: np.ndarray, join: np.ufunc, radius: int) -> np.ndarray:
@@ -21,11 +29,11 @@ def _swept(grid: np.ndarray, join: np.ufunc, radius: int) -> np.ndarray:
 
 
 def dilated(grid: np.ndarray, radius: int) -> np.ndarray:
-    return _swept(_padded(grid, radius), np.maximum, radius)
+    return _swept(padded(grid, radius), np.maximum, radius)
 
 
 def eroded(grid: np.ndarray, radius: int) -> np.ndarray:
-    return _swept(_padded(grid, radius), np.minimum, radius)
+    return _swept(padded(grid, radius), np.minimum, radius)
 
 
 def opened(grid: np.ndarray, radius: int) -> np.ndarray:
@@ -34,12 +42,12 @@ def opened(grid: np.ndarray, radius: int) -> np.ndarray:
 
 def closed(grid: np.ndarray, radius: int) -> np.ndarray:
     """Without narrow dark things, except those along the border, which may go on beyond it."""
-    return _swept(_swept(_padded(grid, 2 * radius), np.maximum, radius), np.minimum, radius)
+    return _swept(_swept(padded(grid, 2 * radius), np.maximum, radius), np.minimum, radius)
 
 
 def smoothed(grid: np.ndarray, radius: int = 1) -> np.ndarray:
     """A mean over 3 × 3, `radius` times. Unlike a running sum, it rounds alike in every place."""
-    grid = _padded(grid, radius)
+    grid = padded(grid, radius)
     for _ in range(radius):
         grid = grid[..., :-2, :] + grid[..., 2:, :] + grid[..., 1:-1, :]
         grid = grid[..., :-2] + grid[..., 2:] + grid[..., 1:-1]

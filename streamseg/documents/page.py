@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,6 +57,7 @@ class Zone(NamedTuple):
 class Page:
     weights: Weights
     bitonal: bool
+    negative_belief: float  # the layout's own, over the sheet, from 0 to 1
     survey_side: int  # of a cell, in pixels
     layout_side: int
     scale: int  # how many pixels are averaged, each way, before strokes are found
@@ -76,14 +78,23 @@ class Page:
         return self.zones[0].negative
 
 
-def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> Page:
-    """The page that a survey shows. Its polarity is recognised unless it is given."""
+def describe(
+    survey: Survey,
+    weights: Weights,
+    negative: bool | None = None,
+    outside: Callable[[int], np.ndarray] | None = None,
+) -> Page:
+    """The page that a survey shows. Its polarity and its outline are recognised unless given.
+
+    `outside` takes a cell's side, and says which cells of that grid lie beyond the page.
+    """
     thumbnail, image = thumbnail_of(survey.sums, survey.shape), Box.of(survey.shape)
     side, survey_side = CELL * thumbnail_grid(survey.shape).cell[0], cell_grid(survey.shape).cell[0]
     colours, likely = shrunk(thumbnail, CELL), layout.probabilities(thumbnail, weights)
     likely = Layout(*np.zeros_like(likely)) if survey.bitonal else layout.pooled(likely, thumbnail)
     mistaken = false_surround(likely.surround > 0.5, layout.log_ground(thumbnail))
-    parts = layout.decide(likely._replace(surround=likely.surround * ~mistaken))
+    surround = outside(side) if outside else layout.surround_of(likely.surround * ~mistaken)
+    parts = layout.decide(likely, surround)
     surveyed = Layout(*nearest(np.array(parts), side, image, survey_side))
     sheet = ~surveyed.surround & ~surveyed.picture
     cells = Cells.of(survey.words, negative=False)
@@ -113,6 +124,7 @@ def describe(survey: Survey, weights: Weights, negative: bool | None = None) -> 
     return Page(
         weights=weights,
         bitonal=survey.bitonal,
+        negative_belief=float(np.average(likely.negative, weights=~surround + 1e-6)),
         survey_side=survey_side,
         layout_side=side,
         scale=scale,

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamseg.documents.features import BLOCK
 from streamseg.documents.ground import FAINTEST_STEP, Style, grey
 from streamseg.documents.morphology import components, dilated, eroded, on_border, opened, smoothed
 from streamseg.documents.survey import Cells
-from streamseg.jit import kernel
 
 LEAN_RADIUS = 3  # cells
 LEAST_RANGE = 40  # levels between the ground and its marks
@@ -23,12 +21,6 @@ LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
 LIKE_PAPER, UNLIKE_PAPER = 0.08, 0.5  # in the logarithm of the light
 LIKE_SHARE, UNLIKE_SHARE = 0.25, 0.1
-PLAIN_DARKNESS = 0.33  # of the ground's light
-RULE_LENGTH, BULLET_RADIUS = 40, 3  # pixels
-EVEN = 0.8  # A bullet is this dark throughout, against its darkest pixel. A stain is not.
-STEEP, STEEP_SHARE = 0.3, 0.8  # Within two pixels, a mark fades to this, along so much of its rim.
-GROUND_STEP = 0.25  # in halves of the range of levels
-PLAIN_LOGIT = 1  # This is too little beyond the page's edge, or in a picture.
 
 
 def false_surround(surround: np.ndarray, ground: np.ndarray) -> np.ndarray:
@@ -111,44 +103,6 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """
     black = grey(means[np.arange(3) % len(means)]) < BROAD * grey(ground)
     return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
-
-
-def keep_rules_and_bullets(logits: np.ndarray, darkness: np.ndarray, level: np.ndarray) -> None:
-    """Make ink of dark, sharp lines and dots. The network takes them for bands and holes.
-
-    `level` is the local ground of each block. Where that steps, a fill's edge looks like a rule.
-    """
-    dark = darkness > PLAIN_DARKNESS
-    if not (dark & (logits <= 0)).any():
-        return
-    darkest = dilated(darkness, FLANK_RADIUS)
-    dark &= darkness > FLANK * darkest  # A band with darker lettering on it is no rule.
-    parts, rim = components(dark), dark & ~eroded(dark, 1)
-    is_steep = (eroded(darkness, 2) < STEEP * darkest)[rim]
-    dark &= (np.bincount(parts[rim], is_steep - STEEP_SHARE, parts.max() + 1) > 0)[parts]
-    is_level = dilated(level, 1) - eroded(level, 1) < GROUND_STEP
-    dark &= is_level.repeat(BLOCK, 0).repeat(BLOCK, 1)
-    _raise_long_runs(dark, logits)
-    middles = eroded(dark & (darkness > EVEN * darkest), BULLET_RADIUS) & (logits <= PLAIN_LOGIT)
-    if middles.any():
-        np.maximum(
-            logits, PLAIN_LOGIT, out=logits, where=dark & dilated(middles, 2 * BULLET_RADIUS)
-        )
-
-
-@kernel
-def _raise_long_runs(dark: np.ndarray, logits: np.ndarray) -> None:
-    down = np.zeros(dark.shape[1], np.int32)
-    for y in range(len(dark)):
-        across = 0
-        for x in range(dark.shape[1]):
-            across, down[x] = (across + 1) * dark[y, x], (down[x] + 1) * dark[y, x]
-            if across >= RULE_LENGTH:
-                for back in range(RULE_LENGTH if across == RULE_LENGTH else 1):
-                    logits[y, x - back] = max(logits[y, x - back], PLAIN_LOGIT)
-            if down[x] >= RULE_LENGTH:
-                for back in range(RULE_LENGTH if down[x] == RULE_LENGTH else 1):
-                    logits[y - back, x] = max(logits[y - back, x], PLAIN_LOGIT)
 
 
 def judged_together(logits: np.ndarray, darkness: np.ndarray, style: Style) -> np.ndarray:

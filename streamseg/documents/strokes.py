@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.documents.features import BLOCK, LEVEL, block_means, features_of, is_plain
+from streamseg.documents.features import BLOCK, block_means, features_of, may_be_marked
 from streamseg.documents.flatten import WHITE, multiply
 from streamseg.documents.grids import around, interpolated, nearest, shrunk
 from streamseg.documents.ground import DARKEST_GROUND
 from streamseg.documents.inference import STROKES
 from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import CLEAR_MARK, NO_MARK, Page, Zone
-from streamseg.documents.safeguards import broad_strokes, judged_together, keep_rules_and_bullets
+from streamseg.documents.safeguards import broad_strokes, judged_together
 from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
@@ -80,32 +80,54 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     step, planes = BLOCK * page.scale, ~planes if zone.negative else planes
     ground = interpolated(zone.ground, page.survey_side, box, step)
     hint = interpolated(zone.hint, page.survey_side, box, step)
-    clear = nearest(page.doubt, page.layout_side, box, step) == 0
-    hint[broad_strokes(block_means(planes), ground) & clear] = 1
-    features = features_of(planes, ground, hint, zone.style)
-    if is_plain(features) or (around(page.doubt, page.layout_side, box) == NO_MARK).all():
-        return Strokes(box, planes, ground, np.full(planes.shape[1:], -NO_MARK, np.float32))
+    doubt, means = nearest(page.doubt, page.layout_side, box, step), block_means(planes)
+    logits = np.full(planes.shape[1:], -NO_MARK, np.float32)
+    if (doubt == NO_MARK).all():
+        return Strokes(box, planes, ground, logits)
+    hint[broad_strokes(means, ground) & (doubt == 0)] = 1
+    features = features_of(planes, means, ground, hint, zone.style)
+    if (blocks := _around(may_be_marked(features) & (doubt < NO_MARK))) is None:
+        return Strokes(box, planes, ground, logits)
     if zone is not page.zones[0]:  # The hue of lettering in reverse is its ground's, not its own.
         planes, ground = planes[[len(planes) // 2] * len(planes)], ground[[1] * 3]
-    rows, columns = hint.shape
-    if any(spare := [-size % (STRIDE // BLOCK) for size in hint.shape]):
-        features = np.pad(features, [(0, 0), (0, spare[0]), (0, spare[1])])
-    logits = _pixels_of(page.weights.run(STROKES, features), rows, columns)
-    darkness = _pixels_of(features, rows, columns) * np.float32(zone.style.contrast)
+    features, pixels = features[:, *blocks.slices], logits[*blocks.enlarged(BLOCK).slices]
+    _unblock(page.weights.run(STROKES, _in_whole_strides(features)), blocks, logits)
     if zone.style.is_faint or zone.style.is_stained:
-        logits = judged_together(logits, darkness, zone.style)
-    keep_rules_and_bullets(logits, darkness, features[LEVEL, :rows, :columns])
+        darkness = np.empty(pixels.shape, np.float32)
+        _unblock(features * np.float32(zone.style.contrast), Box.of(blocks.shape), darkness)
+        pixels[:] = judged_together(pixels, darkness, zone.style)
     if min(logits.shape) < STRIDE:  # In a sliver, the network sees mostly padding.
         logits -= CLEAR_MARK
     return Strokes(box, planes, ground, logits)
 
 
+def _around(marked: np.ndarray) -> Box | None:
+    """The blocks that the network must see, so that it is spared margins and surround."""
+    rows, columns = (np.flatnonzero(marked.any(axis)).tolist() for axis in (1, 0))
+    if not rows:
+        return None
+    stride, tight = STRIDE // BLOCK, Box(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
+    wider = tight.with_halo(REACH // BLOCK, marked.shape)
+    return wider.reduced(stride).enlarged(stride) & Box.of(marked.shape)
+
+
+def _in_whole_strides(features: np.ndarray) -> np.ndarray:
+    if any(spare := [-size % (STRIDE // BLOCK) for size in features.shape[1:]]):
+        return np.pad(features, [(0, 0), (0, spare[0]), (0, spare[1])])
+    return np.ascontiguousarray(features)
+
+
+def _unblock(values: np.ndarray, blocks: Box, pixels: np.ndarray) -> None:
+    """Lay the first 16 `values` of each of these `blocks` out as its pixels."""
+    _shuffle(values, blocks.top, blocks.left, *blocks.shape, pixels)
+
+
 @kernel
-def _pixels_of(blocks: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    pixels = np.empty((BLOCK * rows, BLOCK * columns), np.float32)
-    for y in range(len(pixels)):
-        row, first, out = y // BLOCK, y % BLOCK * BLOCK, pixels[y]
+def _shuffle(
+    values: np.ndarray, top: int, left: int, rows: int, columns: int, pixels: np.ndarray
+) -> None:
+    for y in range(BLOCK * rows):
+        row, first, out = y // BLOCK, y % BLOCK * BLOCK, pixels[BLOCK * top + y, BLOCK * left :]
         for column in range(columns):
             for x in range(BLOCK):
-                out[BLOCK * column + x] = blocks[first + x, row, column]
-    return pixels
+                out[BLOCK * column + x] = values[first + x, row, column]

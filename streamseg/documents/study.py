@@ -49,11 +49,15 @@ def demand(header: Header) -> Demand:
 
 
 def survey_page(tile_pass: TilePass, negative: bool | None) -> tuple[Page, Survey]:
+    survey = survey_of(tile_pass)
+    return describe(survey, Weights.find(), negative), survey
+
+
+def survey_of(tile_pass: TilePass) -> Survey:
     shape = tile_pass.header.shape
     sides = cell_grid(shape).cell[0], thumbnail_grid(shape).cell[0]
     _, words, _, sums, toned = tile_pass.reduce("surveying", partial(_survey, *sides), _joined)
-    survey = Survey(shape, words, sums, bitonal=not toned.any())
-    return describe(survey, Weights.find(), negative), survey
+    return Survey(shape, words, sums, bitonal=not toned.any())
 
 
 def _survey(cell: int, pixel: int, tiles: Iterable[Tile]) -> Totals:

@@ -13,6 +13,7 @@ from streamseg.documents.inks.matching import absent, match
 from streamseg.documents.inks.names import NAMES, names_of
 from streamseg.documents.inks.sampling import choose_windows
 from streamseg.documents.inks.separation import HALO, WORKING_BYTES, separate
+from streamseg.documents.inks.stacks import stack
 
 __all__ = [
     "ALIGNMENT",
@@ -30,4 +31,5 @@ __all__ = [
     "measure",
     "names_of",
     "separate",
+    "stack",
 ]

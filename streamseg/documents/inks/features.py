@@ -14,7 +14,8 @@ import numpy as np
 from streamseg import simd
 from streamseg.documents.inks.colour import AXES, BROWNING, WHITE, tint_of
 from streamseg.documents.inks.ink import Ink
-from streamseg.jit import aligned_zeros, inlined, kernel
+from streamseg.documents.morphology import padded
+from streamseg.jit import aligned_empty, inlined, kernel
 
 FEATURES = 16
 REACH = 2
@@ -77,12 +78,21 @@ def _recipe(ink: Ink, own: np.ndarray, rivals: np.ndarray) -> np.ndarray:
 
 def features_of(flat: np.ndarray, places: np.ndarray, recipes: np.ndarray) -> np.ndarray:
     """Places × inks × features, each between -1 and 1."""
-    pixels = np.empty((*np.add(flat.shape[1:], 2 * REACH), 4), np.uint8)  # one vector a pixel
-    for channel in range(4):
-        pixels[..., channel] = np.pad(flat[min(channel, len(flat) - 1)], REACH, "edge")
-    features = aligned_zeros(len(places) * len(recipes) * FEATURES, np.float32)
+    pixels = _interleaved(padded(flat, REACH))[..., None].view(np.uint8)
+    features = aligned_empty(len(places) * len(recipes) * FEATURES, np.float32)
     _features(pixels, places, recipes, AXES, features)
     return features.reshape(len(places), len(recipes), FEATURES)
+
+
+@kernel
+def _interleaved(flat: np.ndarray) -> np.ndarray:
+    """One word for each pixel, which loads as one vector."""
+    words = np.empty(flat.shape[1:], np.uint32)
+    reds, greens, blues = flat[0].ravel(), flat[len(flat) // 2].ravel(), flat[-1].ravel()
+    out = words.ravel()
+    for i in range(out.size):
+        out[i] = reds[i] | greens[i] << 8 | blues[i] << 16
+    return words
 
 
 @kernel
@@ -105,9 +115,8 @@ def _features(
                 for term in range(TERMS):
                     total += simd.load(recipes, at + term * FEATURES, FEATURES) * terms[term]
                 least = simd.minimum(least, total)
-            simd.store(features, (node * inks + ink) * FEATURES, least)
-    for i in range(features.size):
-        features[i] /= np.float32(1) + abs(features[i])
+            squashed = least / (simd.absolute(least) + np.float32(1))
+            simd.store(features, (node * inks + ink) * FEATURES, squashed)
 
 
 @inlined

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from streamseg.documents.inks.colour import WHITE
+from streamseg.documents.inks.ink import Ink
 from streamseg.jit import inlined, kernel
 
 # Of the next pixel's darkness. Beside a line of two pixels under a σ of 1 it is a half.
@@ -12,6 +15,18 @@ FRINGE, JUDGED_FRINGE = 0.65, 0.85
 RIDGE = 1.15  # A pixel this much darker than those beside it is the middle of a hairline.
 RING = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
 SIDES = RING[::2]
+OTHER_COLOUR = 0.2  # a gap in hue that no fading of one ink makes
+FAINTEST_INK = 0.12  # in darkness
+
+
+def is_printed_in_colours(inks: Sequence[Ink]) -> bool:
+    """Where lines of several colours run together, as on a map, a fringe would join them.
+
+    Handwriting in one or two dull inks reads better with its fringe. A model's further inks, which
+    have no depths, change no stroke.
+    """
+    hues = np.array([ink.hue for ink in inks if ink.depths and ink.depths[1] > FAINTEST_INK])
+    return len(hues) > 1 and bool(np.linalg.norm(hues - hues[:, None], axis=2).max() > OTHER_COLOUR)
 
 
 @kernel
@@ -29,37 +44,38 @@ def clear_fringes(
     Where the network has `judged`, it must have found them `empty`. Elsewhere there is one ink, and
     they must be paler still. A stroke's darkest pixels always stay, so no mark is lost.
     """
-    for y in range(1, top.shape[0] - 1):
-        for x in range(1, top.shape[1] - 1):
-            if not top[y, x] or (judged[y, x] and not empty[y, x]):
-                continue
-            half = depths[top[y, x] - 1] * (WHITE * len(flat) / 2)
-            share = JUDGED_FRINGE if judged[y, x] else FRINGE
+    height, width = top.shape
+    darkness, columns = np.full(top.shape, WHITE * len(flat), np.int16), np.empty(width, np.uint32)
+    for plane in flat:
+        levels, sums = plane.ravel(), darkness.ravel()
+        for i in range(sums.size):
+            sums[i] -= levels[i]
+    for y in range(1, height - 1):
+        count = 0
+        for x in range(1, width - 1):  # A branch on each pixel could not be predicted.
+            columns[count] = x
+            count += (top[y, x] > 0) & (empty[y, x] | ~judged[y, x])
+        for x in columns[:count]:
+            own, half = darkness[y, x], depths[top[y, x] - 1] * (WHITE * len(flat) / 2)
+            share, is_fringe = JUDGED_FRINGE if judged[y, x] else FRINGE, False
             for down, right in SIDES:
-                if top[y + down, x + right] and not top[y - down, x - right]:
-                    own, inner = _depth(flat, y, x), _depth(flat, y + down, x + right)
-                    beside = _depth(flat, y + right, x + down) + _depth(flat, y - right, x - down)
-                    if own < min(half, share * inner, RIDGE * beside / 2) and not _joins(
-                        flat, top, y, x
-                    ):
-                        bits[y, x] = 0
+                is_side = (top[y + down, x + right] > 0) & (top[y - down, x - right] == 0)
+                inner = darkness[y + down, x + right]
+                beside = darkness[y + right, x + down] + darkness[y - right, x - down]
+                is_fringe |= is_side & (own < min(half, share * inner, RIDGE * beside / 2))
+            if is_fringe and not _joins(darkness, top, y, x):
+                bits[y, x] = 0
 
 
 @inlined
-def _joins(flat: np.ndarray, top: np.ndarray, y: int, x: int) -> bool:
+def _joins(darkness: np.ndarray, top: np.ndarray, y: int, x: int) -> bool:
     """Whether the darker pixels around this one would fall apart without it: Yokoi's number."""
-    own, darker, parts = _depth(flat, y, x), 0, 0
+    darker, parts = 0, 0
     for k, (down, right) in enumerate(RING):
-        if top[y + down, x + right] and _depth(flat, y + down, x + right) > own:
-            darker |= 0x101 << k  # twice over, to close the ring
+        is_darker = (top[y + down, x + right] > 0) & (
+            darkness[y + down, x + right] > darkness[y, x]
+        )
+        darker |= 0x101 * is_darker << k  # twice over, to close the ring
     for k in range(0, 8, 2):
-        parts += darker >> k & 1 == 0 and darker >> k & 6 != 0
+        parts += (darker >> k & 1 == 0) & (darker >> k & 6 != 0)
     return parts > 1
-
-
-@inlined
-def _depth(flat: np.ndarray, y: int, x: int) -> int:
-    total = 0
-    for channel in range(len(flat)):
-        total += WHITE - np.int16(flat[channel, y, x]).item()
-    return total

@@ -28,34 +28,45 @@ class Level(NamedTuple):
 def pyramid(strokes: np.ndarray) -> list[Level]:
     """The levels, finest first."""
     levels: list[Level] = []
-    places, finer = _places(strokes), np.empty((0, 4), np.int32)
-    numbers = _numbered(places, strokes.shape)
-    for depth in range(1, LEVELS + 1):
-        held = np.zeros([ceil_div(side, 1 << depth) for side in strokes.shape], bool)
-        held.reshape(-1)[(places[:, 0] >> 1) * held.shape[1] + (places[:, 1] >> 1)] = True
-        cells = _places(held)
-        above = _numbered(cells, held.shape)
-        shapes = (len(places), 9), (len(places), 4), (len(cells), 4)
-        around, coarser, quarters = (np.full(shape, NONE, np.int32) for shape in shapes)
-        _link(places, numbers, above, around, coarser, quarters)
+    held, finer = np.ascontiguousarray(strokes), np.empty((0, 4), np.int32)
+    places, numbers, held = _numbered(held)
+    for _ in range(LEVELS):
+        cells, above, held = _numbered(held)
+        around, coarser, quarters = _linked(places, numbers, above, len(cells))
         levels.append(Level(places, around, finer, coarser))
         numbers, places, finer = above, cells, quarters
     return levels
 
 
-def _places(held: np.ndarray) -> np.ndarray:
-    indices = np.flatnonzero(held).astype(np.int32)
-    rows = indices // held.shape[1]
-    return np.stack([rows, indices - rows * held.shape[1]], axis=1)
+def _numbered(held: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's place; the node in each cell, with a border of `NONE`; and the next `held`."""
+    places = np.empty((np.count_nonzero(held) + 1, 2), np.int32)
+    numbers = np.full((held.shape[0] + 2, held.shape[1] + 2), NONE, np.int32)
+    coarse = np.zeros([ceil_div(side, 2) for side in held.shape], bool)
+    _number(held, places, numbers, coarse)
+    return places[:-1], numbers, coarse
 
 
-def _numbered(places: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The node in each cell, with a border of `NONE`."""
-    numbers = np.full((shape[0] + 2, shape[1] + 2), NONE, np.int32)
-    numbers.reshape(-1)[(places[:, 0] + 1) * (shape[1] + 2) + places[:, 1] + 1] = np.arange(
-        len(places)
-    )
-    return numbers
+@kernel
+def _number(held: np.ndarray, places: np.ndarray, numbers: np.ndarray, coarse: np.ndarray) -> None:
+    count = np.uint64(0)
+    for y in range(held.shape[0]):
+        first = count
+        for x in range(held.shape[1]):  # A branch on each cell could not be predicted.
+            places[count, 1] = x
+            count += np.uint64(held[y, x])
+        for node in range(first, count):
+            column = np.uint32(places[node, 1])
+            places[node, 0], numbers[y + 1, column + 1], coarse[y >> 1, column >> 1] = y, node, True
+
+
+def _linked(
+    places: np.ndarray, numbers: np.ndarray, above: np.ndarray, parents: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    around = np.empty((len(places), 9), np.int32)
+    coarser, quarters = (np.full((count, 4), NONE, np.int32) for count in (len(places), parents))
+    _link(places, numbers, above, around, coarser, quarters)
+    return around, coarser, quarters
 
 
 @kernel
@@ -68,7 +79,7 @@ def _link(
     quarters: np.ndarray,
 ) -> None:
     for node in range(len(places)):
-        y, x = places[node, 0], places[node, 1]
+        y, x = np.uint32(places[node, 0]), np.uint32(places[node, 1])
         for tap in range(9):
             around[node, tap] = numbers[y + tap // 3, x + tap % 3]
         parent, quarter = above[(y >> 1) + 1, (x >> 1) + 1], 2 * (y & 1) + (x & 1)

@@ -17,7 +17,7 @@ import numpy as np
 
 from streamseg import simd
 from streamseg.documents.inks.links import LEVELS, NONE, Level
-from streamseg.jit import aligned_zeros, inlined, kernel
+from streamseg.jit import aligned_empty, inlined, kernel
 
 WIDTH = 16
 RUN = 64  # nodes that pass through a layer together, few enough to stay in the fastest cache
@@ -46,7 +46,7 @@ def forward(layer: Layer, features: np.ndarray, levels: list[Level]) -> np.ndarr
 def shipped_weights() -> dict[str, np.ndarray]:
     """For each layer: `WIDTH` rows for each link, as many for the maximum, and a row of biases."""
     with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
-        weights = {name: aligned_zeros(stored[name].size, np.float32) for name in stored}
+        weights = {name: aligned_empty(stored[name].size, np.float32) for name in stored}
         for name, values in weights.items():
             values[:] = stored[name].ravel()
     return weights
@@ -54,25 +54,34 @@ def shipped_weights() -> dict[str, np.ndarray]:
 
 def logits_of(features: np.ndarray, levels: list[Level]) -> np.ndarray:
     def layer(name: str, state: np.ndarray, links: np.ndarray, base: Any) -> np.ndarray:
-        out = convolved(state, links, shipped_weights()[name], rectify=name != "last")
-        return out if base is None else np.add(out, base, out=out)
+        return convolved(state, links, shipped_weights()[name], name != "last", base)
 
     return forward(layer, features, levels)
 
 
 def convolved(
-    state: np.ndarray, links: np.ndarray, weights: np.ndarray, rectify: bool
+    state: np.ndarray,
+    links: np.ndarray,
+    weights: np.ndarray,
+    rectify: bool,
+    base: np.ndarray | None = None,
 ) -> np.ndarray:
+    """A layer's output, added to `base` if there is one."""
     shape = len(links), state.shape[1], WIDTH
-    out = aligned_zeros(math.prod(shape), np.float32).reshape(shape)
+    out = aligned_empty(math.prod(shape), np.float32).reshape(shape)
     floor = np.float32(0 if rectify else -np.inf)
-    _layer(state, links, weights.reshape(-1), floor, out)
+    _layer(state, links, weights.reshape(-1), floor, out[:0] if base is None else base, out)
     return out
 
 
 @kernel
 def _layer(
-    state: np.ndarray, links: np.ndarray, weights: np.ndarray, floor: float, out: np.ndarray
+    state: np.ndarray,
+    links: np.ndarray,
+    weights: np.ndarray,
+    floor: float,
+    base: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """The maximum over the inks is of the node itself, so layers between levels have none."""
     taps, size = links.shape[1], state.shape[1] * WIDTH
@@ -100,7 +109,8 @@ def _layer(
                     part = _product(square, state, source + at)
                     simd.store(out, target + at, simd.load(out, target + at, WIDTH) + part)
         for at in range(nodes.start * size, nodes.stop * size, WIDTH):
-            simd.store(out, at, simd.maximum(simd.load(out, at, WIDTH), floor))
+            rectified = simd.maximum(simd.load(out, at, WIDTH), floor)
+            simd.store(out, at, rectified + simd.load(base, at, WIDTH) if len(base) else rectified)
 
 
 @inlined

@@ -9,6 +9,7 @@ import numpy as np
 from streamseg.documents.inks.colour import AXES, WHITE, tint_of
 from streamseg.documents.inks.ink import Ink
 from streamseg.documents.inks.links import ALIGNMENT
+from streamseg.documents.morphology import dilated
 from streamseg.geometry import ceil_div
 from streamseg.jit import kernel
 
@@ -22,8 +23,6 @@ LEAST_GAP = 0.4  # JPEG can blur away a smaller gap in tint, so that only shape 
 
 def plain_inks(flat: np.ndarray, strokes: np.ndarray, inks: Sequence[Ink]) -> np.ndarray:
     """For each aligned cell, 1 + the number of the only ink around it, or 0 where in doubt."""
-    from scipy import ndimage
-
     rows, columns = (ceil_div(side, ALIGNMENT) for side in strokes.shape)
     sums = np.zeros((2 * rows, 2 * columns, 3), np.int32)
     _add_darkness(flat, strokes, sums)
@@ -31,7 +30,7 @@ def plain_inks(flat: np.ndarray, strokes: np.ndarray, inks: Sequence[Ink]) -> np
     tints = tint_of([ink.hue for ink in inks])
     least = np.array([min(LEAST_TRACE, SMALLEST_MARK * ink.darkness.mean()) for ink in inks])
     _doubt(sums, tints, least * WHITE, AXES, doubted)
-    possible = ~ndimage.maximum_filter(doubted, 2 * MARGIN + 1, axes=(1, 2))
+    possible = ~dilated(doubted, MARGIN)
     is_distinct = (np.linalg.norm(tints - tints[:, None], axis=2) < LEAST_GAP).sum(axis=1) == 1
     numbers = (np.arange(1, len(inks) + 1) * is_distinct).astype(np.uint8)
     return numbers[possible.argmax(axis=0)] * (possible.sum(axis=0) == 1)
@@ -39,12 +38,20 @@ def plain_inks(flat: np.ndarray, strokes: np.ndarray, inks: Sequence[Ink]) -> np
 
 @kernel
 def _add_darkness(flat: np.ndarray, strokes: np.ndarray, sums: np.ndarray) -> None:
-    for y in range(strokes.shape[0]):
-        for x in range(strokes.shape[1]):
-            if strokes[y, x]:
-                for channel in range(3):
-                    level = np.int32(flat[min(channel, len(flat) - 1), y, x])
-                    sums[y // PATCH, x // PATCH, channel] += WHITE - level
+    height, width = strokes.shape
+    columns = np.empty(PATCH * sums.shape[1], np.int16)
+    for top in range(0, height, PATCH):
+        for channel in range(3):
+            columns[:] = 0
+            for y in range(top, min(top + PATCH, height)):
+                levels, inked = flat[min(channel, len(flat) - 1), y], strokes[y]
+                for x in range(width):
+                    columns[x] += (WHITE - np.int16(levels[x])) * inked[x]
+            for patch in range(sums.shape[1]):
+                total = 0
+                for x in range(PATCH):
+                    total += columns[PATCH * patch + x]
+                sums[top // PATCH, patch, channel] = total
 
 
 @kernel
