@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from streamseg.geometry import Box
+from streamseg.jit import kernel
 
 
 def _near(grid: np.ndarray, side: int, box: Box) -> Box:
@@ -28,16 +29,45 @@ def nearest(grid: np.ndarray, side: int, box: Box, step: int = 1) -> np.ndarray:
 def interpolated(grid: np.ndarray, side: int, box: Box, step: int = 1) -> np.ndarray:
     """Like `nearest`, but linear between the cells' centres, and in floats."""
     cells = _near(grid, side, box)
-    grid = grid[..., *cells.slices].astype(np.float32, copy=False)
-    for axis in (1, 0):
-        centres = np.arange(box[axis], box[2 + axis], step) + step / 2
-        place = (centres / side - 0.5 - cells[axis]).clip(0, cells.shape[axis] - 1)
-        first, part = place.astype(np.intp), (place % 1).astype(np.float32)
-        before, grid = (grid.take(first + k, axis - 2, mode="clip") for k in range(2))
-        grid -= before
-        grid *= part if axis else part[:, None]
-        grid += before
-    return grid
+    near = np.array(grid[..., *cells.slices], np.float32, order="C", ndmin=3)
+    rows, columns = (
+        _places(box[k] - side * cells[k], box.shape[k], step, side, cells.shape[k]) for k in (0, 1)
+    )
+    pixels = np.empty((*grid.shape[:-2], len(rows[0]), len(columns[0])), np.float32)
+    _interpolate(near, *rows, *columns, pixels.reshape(len(near), *pixels.shape[-2:]))
+    return pixels
+
+
+@lru_cache(maxsize=64)
+def _places(start: int, length: int, step: int, side: int, cells: int) -> tuple[np.ndarray, ...]:
+    """The cell before each block's centre, and how far the centre lies towards the next."""
+    places = ((np.arange(start, start + length, step) + step / 2) / side - 0.5).clip(0, cells - 1)
+    return places.astype(np.uint32), (places % 1).astype(np.float32)
+
+
+@kernel
+def _interpolate(
+    grid: np.ndarray,
+    rows: np.ndarray,
+    down: np.ndarray,
+    columns: np.ndarray,
+    across: np.ndarray,
+    pixels: np.ndarray,
+) -> None:
+    lines = np.empty((grid.shape[1], columns.size), np.float32)
+    last_row, last_column = grid.shape[1] - 1, np.uint32(grid.shape[2] - 1)
+    for channel in range(len(grid)):
+        for row in range(len(lines)):
+            cells, line = grid[channel, row], lines[row]
+            for x in range(line.size):
+                before = cells[columns[x]]
+                after = cells[min(np.uint32(columns[x] + 1), last_column)]
+                line[x] = before + across[x] * (after - before)
+        for y in range(rows.size):
+            above, below = lines[rows[y]], lines[min(rows[y] + 1, last_row)]
+            out, part = pixels[channel, y], down[y]
+            for x in range(out.size):
+                out[x] = above[x] + part * (below[x] - above[x])
 
 
 def shrunk(planes: np.ndarray, factor: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +81,8 @@ class Region(NamedTuple):
             if inside.all() or not inside.any():
                 return bool(inside.all())
         slope, offset = (interpolated(grid, self.side, box) for grid in self[1:])
-        return slope * planes.mean(axis=0, dtype=np.float32) + offset > 0.5
+        slope *= reduce(np.add, planes[1:], planes[0].astype(np.uint16))
+        return slope > (0.5 - offset) * len(planes)
 
 
 def layout_features(thumbnail: np.ndarray) -> np.ndarray:

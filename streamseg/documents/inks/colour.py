@@ -23,9 +23,10 @@ def darkness_of(flat: np.ndarray) -> np.ndarray:
 
 def hue_of(darkness: ArrayLike) -> np.ndarray:
     """… × 2 hues of … × 3 darknesses."""
-    taken = np.maximum(darkness, 1e-6)
-    length = np.sqrt(np.einsum("...c,...c->...", taken, taken))
-    return np.einsum("...c,kc->...k", taken, AXES) / length[..., None]
+    red, green, blue = np.moveaxis(np.maximum(darkness, 1e-6), -1, 0)
+    length = np.sqrt(red * red + green * green + blue * blue)
+    hues = [(r * red + g * green + b * blue) / length for r, g, b in AXES.tolist()]
+    return np.stack(hues, axis=-1)
 
 
 def direction_of(hue: ArrayLike) -> np.ndarray:

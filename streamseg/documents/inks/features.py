@@ -115,8 +115,9 @@ def _features(
                 for term in range(TERMS):
                     total += simd.load(recipes, at + term * FEATURES, FEATURES) * terms[term]
                 least = simd.minimum(least, total)
-            squashed = least / (simd.absolute(least) + np.float32(1))
-            simd.store(features, (node * inks + ink) * FEATURES, squashed)
+            simd.store(features, (node * inks + ink) * FEATURES, least)
+    for i in range(features.size):
+        features[i] /= np.float32(1) + abs(features[i])
 
 
 @inlined

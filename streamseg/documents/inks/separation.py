@@ -32,13 +32,13 @@ def separate(
     """The topmost ink of each stroke pixel, from 1, and a bit set of all the inks on it.
 
     On a page with inks of several colours, the set is empty on the fringe that blur adds to a
-    stroke, so that each ink's lines have their true width. Everywhere else it holds the topmost ink.
+    stroke, so that each ink's lines have their true width. Elsewhere it holds the topmost ink.
 
     Only the `wanted` part is worked out, if one is given. It starts on an aligned cell.
     """
     if len(inks) < 2:
         return strokes.astype(np.uint8), strokes.astype(np.uint16)
-    flat, strokes = np.require(flat, None, "CW"), np.require(strokes, bool, "CW")
+    flat, strokes = np.require(flat, None, ["C", "W"]), np.require(strokes, bool, ["C", "W"])
     plain = plain_inks(flat, strokes, inks)
     top, bits = np.empty(strokes.shape, np.uint8), np.empty(strokes.shape, np.uint16)
     doubtful, cells = np.empty_like(strokes), np.zeros(plain.shape, bool)
