@@ -134,23 +134,13 @@ def _add_inks(
         if labels.of_inks[0] != PAPER:
             np.copyto(top, labels.of_inks[0], where=own)
         return Separated(labels.inks[:1], inked.view(np.uint8), inked.view(np.uint8))
-    flat = flattened_window(strokes)
-    found = inks.separate(flat, inked if scale == 1 else dilated(inked, 1), labels.inks)
+    flat, wanted = flattened_window(strokes), place.reduced(scale)
+    wanted = wanted.with_halo(inks.ALIGNMENT, inked.shape)
+    found = inks.separate(flat, inked if scale == 1 else dilated(inked, 1), labels.inks, wanted)
     if scale == 1:  # The fringe that blur adds to a stroke has no ink on it.
-        own = found[1][place.slices] > 0
-    first, bits = (
-        (plane[place.slices] if scale == 1 else nearest(plane, scale, place))[own]
-        for plane in found
-    )
-    codes, of_pixels = np.unique(bits.astype(np.uint32) << 8 | first, return_inverse=True)
-    stacks = np.zeros((len(codes), 1 + UNDERLYING.channels), np.uint8)
-    for stack, code in zip(stacks, codes.tolist(), strict=True):
-        order = [code % 256 - 1, *(k for k in range(len(labels.inks)) if code >> 8 + k & 1)]
-        # A model may count an ink as paper, and then the next one shows.
-        shown = list(dict.fromkeys(filter(None, labels.of_inks[order])))[: len(stack)]
-        stack[: len(shown)] = shown
-    topmost = stacks[of_pixels, 0]
-    top[own] = np.where(topmost == PAPER, top[own], topmost)
-    if under.size:
-        under[own] = stacks[of_pixels, 1:]
+        first, bits = (plane[place.slices].copy() for plane in found)
+    else:
+        first, bits = (nearest(plane, scale, place) for plane in found)
+        bits = (bits | np.uint16(1) << first >> 1) * own
+    inks.stack(first, bits, labels.of_inks, top, under)
     return Separated(labels.inks, *found)
