@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from math import isqrt
 
 import numpy as np
 
@@ -30,6 +31,10 @@ TILE_BYTES = 3 * MB  # copies of a tile, while it is surveyed
 SAMPLE = "sampling the inks"
 SAMPLE_SIDE = 192  # pixels at the page's scale
 LEAST_SAMPLES, MOST_SAMPLES, GREY_SAMPLES = 16, 64, 6
+SHEET_SPACING, MOST_SHEET_SAMPLES = (
+    128,
+    256,
+)  # A large sheet has one for so many pixels of its side.
 RARE_SHARE = 0.02
 SAMPLED_SHARE = 0.12
 
@@ -111,6 +116,7 @@ def find_inks(tile_pass: TilePass, page: Page, survey: Survey) -> list[inks.Ink]
 def _sample(tile_pass: TilePass, page: Page, survey: Survey) -> np.ndarray:
     side, image = SAMPLE_SIDE * page.scale, Box.of(survey.shape)
     most = np.clip(SAMPLED_SHARE * image.area // side**2, LEAST_SAMPLES, MOST_SAMPLES)
+    most = max(most, min(isqrt(image.area) // SHEET_SPACING // page.scale, MOST_SHEET_SAMPLES))
     darkest = Cells.of(survey.words, page.negative).dark * np.float32(WHITE) / page.zones[0].ground
     darkest = np.where(page.written, darkest.clip(0, WHITE), WHITE).astype(np.uint8)
     cells = ceil_div(side, page.survey_side)

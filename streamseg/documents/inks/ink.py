@@ -9,6 +9,8 @@ import numpy as np
 from streamseg.documents.inks.colour import direction_of
 
 USUAL_STRENGTH = 0.8
+# A solid has a mark in every cell, and would outvote the lines, which are what is hard to judge.
+SOLID_WIDTH, FEW_LINES = 16, 0.1  # pixels; of the marks
 
 
 class Ink(NamedTuple):
@@ -24,6 +26,8 @@ class Ink(NamedTuple):
     def of(cls, marks: np.ndarray, strengths: np.ndarray, share: float = 0.0) -> Ink:
         """The ink that made these marks, whose unblurred darknesses in grey are `strengths`."""
         across, up = hue = np.median(marks["hue"], axis=0).tolist()
+        if np.mean(lines := marks["width"] < SOLID_WIDTH) > FEW_LINES:
+            marks, strengths = marks[lines], strengths[lines]
         faint, deep = np.quantile(marks["depth"], [0.15, 0.8]).tolist()
         width = float(np.median(marks["width"]))
         broad = strengths[marks["width"] >= width]  # Blur has taken least from these.
