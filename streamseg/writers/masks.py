@@ -18,6 +18,8 @@ from streamseg.segmenter import Outcome, Segmenter
 from streamseg.store.outputs import Files
 from streamseg.writers import bitonal
 from streamseg.writers.base import Made, Writer
+from streamseg.writers.choosing import absent_from, checked_choice, chosen_labels, is_chosen
+from streamseg.writers.limits import tesseract_flags
 
 EACH_INK = "{ink}"
 
@@ -32,12 +34,8 @@ class MaskWriter(Writer):
         bitonal.check_suffix(location)
         if EACH_INK in os.path.dirname(location):
             raise UsageError(f"{location}: {EACH_INK} must be in the file's own name")
-        inks = mask_inks.split(",") if isinstance(mask_inks, str) else mask_inks or ()
-        self._wanted, self._names = [str(ink).strip() for ink in inks], segmenter.class_names
-        for ink in self._wanted:
-            if not ink.isdecimal() and _stem(ink) not in map(_stem, self._names):
-                known = ", ".join(self._names)
-                raise UsageError(f"no ink is called {ink!r}: use a label, or one of {known}")
+        self._names = segmenter.class_names
+        self._wanted = checked_choice(mask_inks, self._names)
 
     @classmethod
     def in_folder(cls, option: str, page: str) -> tuple[str, str]:
@@ -48,26 +46,23 @@ class MaskWriter(Writer):
         return bitonal.demand(header, self.location)
 
     def other_locations(self) -> list[str]:
-        likely = (name for name in self._names if not self._wanted or self._is_wanted(name))
+        likely = (name for name in self._names if not self._wanted or is_chosen(self._wanted, name))
         return list({*map(self._location_of, likely)} - {self.location})
 
     def planes(self, header: Header) -> list[Plane]:
         return [UNDERLYING] if self._wanted or EACH_INK in self.location else []
 
     def flags(self, outcome: Outcome) -> list[str]:
-        counts = outcome.planes[LABELS].counts
-        names = {label: s.name for label, s in outcome.model.swatches.items() if counts[label]}
-        found = {*map(str, names), *names.values(), *map(_stem, names.values())}
-        return [f"no {ink} for the mask" for ink in self._wanted if ink not in found]
+        absent = absent_from(self._wanted, outcome)
+        flags = tesseract_flags("mask", outcome.planes[LABELS].header.shape)
+        return [*(f"no {ink} for the mask" for ink in absent), *flags]
 
     def files(self, made: Made) -> Files:
         chosen: dict[str, list[int]] = {} if EACH_INK in self.location else {self.location: []}
         classes = made.legend.classes
         inks = [label for label, swatch in classes.items() if swatch.kind == "ink"]
-        for label, swatch in classes.items():
-            is_wanted = str(label) in self._wanted or self._is_wanted(swatch.name)
-            if is_wanted if self._wanted else label in inks:
-                chosen.setdefault(self._location_of(swatch.name), []).append(label)
+        for label in chosen_labels(self._wanted, classes) if self._wanted else inks:
+            chosen.setdefault(self._location_of(classes[label].name), []).append(label)
         write = partial(bitonal.write, made.labels)
         return {
             location: partial(
@@ -75,9 +70,6 @@ class MaskWriter(Writer):
             )
             for location, labels in chosen.items()
         }
-
-    def _is_wanted(self, name: str) -> bool:
-        return name in self._wanted or _stem(name) in self._wanted
 
     def _location_of(self, ink: str) -> str:
         return self.location.replace(EACH_INK, re.sub(r"\W+", "-", ink))
@@ -96,8 +88,3 @@ def _black(made: Made, labels: Sequence[int], inks: Sequence[int], box: Box) -> 
 def _among(values: np.ndarray, labels: Sequence[int]) -> np.ndarray:
     """For so few labels, this is many times faster than `np.isin`."""
     return reduce(np.logical_or, (values == k for k in labels), np.zeros(values.shape, bool))
-
-
-def _stem(name: str) -> str:
-    """A choice of "blue" takes in "blue 2"."""
-    return name.rstrip("0123456789 ")
