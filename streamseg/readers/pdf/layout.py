@@ -65,13 +65,25 @@ class Raster(NamedTuple):
     # to that image's own grid, and this leads there from ours.
     slant: np.ndarray | None = None
 
+    @property
+    def to_upright(self) -> np.ndarray:
+        """From the page as shown to our columns and rows, once they are turned upright."""
+        if self.slant is not None:
+            return np.diag([*np.divide(self.resolution, POINTS_PER_INCH), 1])
+        height, width = self.shape
+        corners = (np.linalg.inv(self.from_page) @ [[0, width], [0, height], [1, 1]])[:2]
+        size = Turn.to_upright(self.orientation).pair((width, height))
+        across, down = size / np.ptp(corners, axis=1)
+        left, top = corners.min(axis=1)
+        return np.array([[across, 0, -across * left], [0, down, -down * top], [0, 0, 1]])
+
 
 class Layout:
     def __init__(self, page: pdfium.PdfPage) -> None:
         self.size = np.array(page.get_size())
         self.pictures: list[Picture] = []
         self.is_drawn = any(kind not in UNSEEN_ANNOTATIONS for kind in _annotation_kinds(page))
-        for handle, matrix in _objects(page, None, _as_shown(page)):
+        for handle, matrix in _objects(page, None, as_shown(page)):
             if isinstance(handle, pdfium.PdfImage):
                 width, height = handle.get_px_size()
                 if not width or not height:
@@ -140,7 +152,7 @@ def _tidy(dots: float) -> float:
     return float(round(dots) if math.isclose(dots, round(dots), rel_tol=0.002) else round(dots, 3))
 
 
-def _as_shown(page: pdfium.PdfPage) -> np.ndarray:
+def as_shown(page: pdfium.PdfPage) -> np.ndarray:
     """From the page's own coordinates to those from its top left, once it is turned."""
     left, bottom, right, top = page.get_bbox()
     turns = {

@@ -6,7 +6,7 @@ import ctypes
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,10 @@ from streamseg.readers.base import Header, Metadata, Patch, Pieces
 from streamseg.readers.files import File
 from streamseg.readers.host import QUIET_PYPDF
 from streamseg.readers.pdf.images import check_blank, check_deflated, deflated_data, inspect
-from streamseg.readers.pdf.layout import Layout
+from streamseg.readers.pdf.layout import Layout, as_shown
+from streamseg.readers.pdf.text import words_on
 from streamseg.readers.stored import BAND_BYTES, Forward, band_shape, blame, check_size
+from streamseg.readers.text.words import Word, moved
 
 _PDFIUM = threading.RLock()  # It may be called by one thread at a time.
 TAIL_BYTES = 4096
@@ -34,6 +36,15 @@ def count_pages(file: File) -> int:
 
 def open_page(file: File, index: int, dpi: float | None = None) -> PdfPage:
     return PdfPage(file, index, dpi)
+
+
+def read_words(location: str, index: int, dpi: float | None) -> list[Word]:
+    """The text of a page, placed on the upright image that it is read as."""
+    place = f"the text of page {index + 1}"
+    with blame(location, place), closing(File(location)) as file, _document(file) as pages, _PDFIUM:
+        page = pages[index]
+        to_image = Layout(page).raster(dpi).to_upright @ as_shown(page) @ np.diag([1, -1, 1])
+        return moved(words_on(page), to_image)
 
 
 class PdfPage(Forward):

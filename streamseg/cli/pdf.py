@@ -1,0 +1,71 @@
+"""`streamseg pdf`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamseg import api
+from streamseg.cli.flags import given, method_options, options_of, take_method
+from streamseg.cli.terminal import complain, print_json, progress_display
+from streamseg.documents.layers import Layers
+from streamseg.pdf_options import NOT_FOR_PDF, Binding
+from streamseg.text import counted, printable
+
+if TYPE_CHECKING:
+    from streamseg.jobs.volume.run import Volume
+
+MOST_LISTED = 10  # page numbers
+
+
+@click.command()
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.argument("output", metavar="BOOK.pdf")
+@method_options([Layers], "Tell the inks apart by a saved model")
+@options_of(Binding, but=NOT_FOR_PDF)
+def pdf(inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **values: Any) -> int:
+    """Bind scans as one small PDF, with sharp strokes and searchable text.
+
+    Each INPUT is an image, a PDF or a folder. Numbered pages go in natural order: 2 before 10.
+    """
+    from streamseg.jobs.volume.run import PAGES, PagesFailed
+
+    def in_pages(show: Any, stage: str, done: int, total: int) -> None:
+        """A single sheet reports its stages in pixels."""
+        show(stage, *((done, total) if stage == PAGES else (done / total, 1)))
+
+    polarity, values["polarity"] = values["polarity"], None
+    method = take_method([Layers], values)
+    try:
+        with progress_display(quiet, PAGES, 1) as show:
+            progress = show and partial(in_pages, show)
+            volume = api.pdf(
+                inputs, output, method, polarity=polarity, progress=progress, **given(values)
+            )
+    except PagesFailed as error:
+        for message in (*error.failures, error.summary):
+            complain(message)
+        return 1
+    if as_json:
+        print_json(volume.as_json())
+    elif not quiet:
+        _print_summary(volume)
+    return 0
+
+
+def _print_summary(volume: Volume) -> None:
+    earlier = f" ({volume.done_before:,} done before)" * bool(volume.done_before)
+    text = counted(volume.words, "word") if volume.words else "no text"
+    click.echo(
+        f"{printable(volume.output)}: {counted(volume.pages, 'page')}{earlier} with {text}, "
+        f"{volume.bytes / 1000:,.0f} kB in {volume.seconds:.1f} s"
+    )
+    if others := volume.passed_over:
+        kinds = (f"{count:,} {suffix or 'without a suffix'}" for suffix, count in others.items())
+        click.echo(f"Passed over as not images: {printable(', '.join(kinds))}")
+    for flag, pages in volume.flags.items():
+        listed = ", ".join(map(str, pages[:MOST_LISTED]))
+        more = f" and {len(pages) - MOST_LISTED:,} more" * (len(pages) > MOST_LISTED)
+        click.echo(f"Worth a look, page{'s' * (len(pages) > 1)} {listed}{more}: {printable(flag)}")

@@ -1,0 +1,1 @@
+"""Many pages, bound as one PDF."""

@@ -1,0 +1,1 @@
+"""The words of a page and their places, as OCR gives them."""

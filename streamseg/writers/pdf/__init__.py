@@ -1,0 +1,1 @@
+"""Small, searchable PDFs: each page as strokes over a background, under invisible text."""

@@ -1,0 +1,142 @@
+"""An image as a JP2 file of one tile and one layer, at a constant quality."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.geometry import Grid
+from streamseg.jit import kernel
+from streamseg.writers.pdf.jpeg2000 import blocks, wavelet
+from streamseg.writers.pdf.jpeg2000.packets import Band, CodedBlock, packet
+
+MOST_LEVELS = 5
+DEPTH, GUARD_BITS, MANTISSA_BITS = 8, 2, 11
+PLAIN_PLANES = 2  # the bit planes that are dropped outside the fine parts
+BROAD_LEVEL = 4  # From here up one more is kept, since it is cheap and its lack shows as blotches.
+# In steps. A coefficient with no significant neighbour is dear to code, and is mostly grain.
+LONE_DEAD_ZONE = 1.4
+SRGB, GREYSCALE = 16, 17  # JP2's numbers for them
+
+
+class Step(NamedTuple):
+    """A quantiser's step, as a codestream can state it."""
+
+    exponent: int
+    mantissa: int
+
+    @classmethod
+    def near(cls, size: float) -> Step:
+        fraction, exponent = math.frexp(size)
+        return cls(exponent - 1, int((2 * fraction - 1) * (1 << MANTISSA_BITS)))
+
+    @property
+    def size(self) -> float:
+        return math.ldexp(1 + self.mantissa / (1 << MANTISSA_BITS), self.exponent)
+
+    def range_bits(self, level: int) -> int:
+        """The exponent that the codestream gives to the subbands of this level."""
+        return DEPTH + level - self.exponent
+
+
+def encode(planes: np.ndarray, step: float, fine: np.ndarray | None = None) -> bytes:
+    """`planes` are 1 or 3 × rows × columns of bytes. A detail is lost if the root of its summed
+    squares is under `step`, or under a quarter of that where the mask `fine` is set."""
+    channels, height, width = planes.shape
+    levels = min(MOST_LEVELS, min(height, width).bit_length() - 1)
+    finest = Step.near(min(max(step / 2**PLAIN_PLANES, 0.25), 255))
+    fines = [np.zeros((0, 0), bool) if fine is None else fine]
+    for _ in range(levels):
+        fines.append(np.ascontiguousarray(fines[-1][::2, ::2]))
+    components = [_packets(wavelet.component(planes, k), finest, fines) for k in range(channels)]
+    data = b"".join(part for resolution in zip(*components, strict=True) for part in resolution)
+    header = _marker(
+        0x51, f"H8IH{3 * channels}B", 0, *(width, height, 0, 0) * 2, channels, *(7, 1, 1) * channels
+    )
+    side = blocks.SIDE.bit_length() - 3
+    header += _marker(0x52, "BBH6B", 0, 0, 1, channels == 3, levels, side, side, 0, 0)
+    of_bands = [levels, *(level for level in range(levels, 0, -1) for _ in range(3))]
+    steps = [finest.range_bits(level) << MANTISSA_BITS | finest.mantissa for level in of_bands]
+    header += _marker(0x5C, f"B{len(steps)}H", GUARD_BITS << 5 | 2, *steps)
+    tile = _marker(0x90, "HIBB", 0, 14 + len(data), 0, 1) + b"\xff\x93" + data
+    described = _box(b"ihdr", struct.pack(">IIH4B", height, width, channels, DEPTH - 1, 7, 0, 0))
+    described += _box(b"colr", struct.pack(">3BI", 1, 0, 0, SRGB if channels == 3 else GREYSCALE))
+    return (
+        _box(b"jP  ", b"\r\n\x87\n")
+        + _box(b"ftyp", b"jp2 \0\0\0\0jp2 ")
+        + _box(b"jp2h", described)
+        + _box(b"jp2c", b"\xff\x4f" + header + tile + b"\xff\xd9")
+    )
+
+
+def _marker(code: int, layout: str, *values: int) -> bytes:
+    content = struct.pack(f">{layout}", *values)
+    return struct.pack(">BBH", 0xFF, code, 2 + len(content)) + content
+
+
+def _box(kind: bytes, content: bytes) -> bytes:
+    return struct.pack(">I", 8 + len(content)) + kind + content
+
+
+def _packets(plane: np.ndarray, step: Step, fines: list[np.ndarray]) -> list[bytes]:
+    """One for each resolution of a component, from the lowest."""
+    packets = []
+    for level, fine in enumerate(fines[1:], 1):
+        low, *highs = wavelet.split(plane)
+        packets.append(packet([_band(b, n, level, step, fine) for n, b in enumerate(highs, 1)]))
+        plane = low.copy()
+    return [packet([_band(plane, 0, len(packets), step, fines[-1])]), *reversed(packets)]
+
+
+def _band(values: np.ndarray, orientation: int, level: int, step: Step, fine: np.ndarray) -> Band:
+    gain = wavelet.NORM ** (2 * level - 2 * orientation.bit_count())
+    plain_planes = (PLAIN_PLANES - (level >= BROAD_LEVEL)) * bool(orientation)
+    grid, coded = Grid(values.shape, (blocks.SIDE, blocks.SIDE)), []
+    quantised = _quantised(np.ascontiguousarray(values), gain / step.size, plain_planes, fine)
+    for number in np.flatnonzero(_peaks(quantised)).tolist():
+        where = grid.box(number).slices
+        dropped = 0 if fine[where].any() else plain_planes
+        block = np.sign(quantised[where]) * (np.abs(quantised[where]) >> dropped)
+        planes = int(np.abs(block).max()).bit_length()
+        skipped = GUARD_BITS + step.range_bits(level) - 1 - planes - dropped
+        content = blocks.code(block, orientation, planes).tobytes()
+        coded.append(CodedBlock(*divmod(number, grid.columns), skipped, 3 * planes - 2, content))
+    return Band((grid.rows, grid.columns), coded)
+
+
+@kernel
+def _quantised(values: np.ndarray, scale: float, plain_planes: int, fine: np.ndarray) -> np.ndarray:
+    """In the finest steps, but with the dead zone of each coefficient's own place."""
+    height, width = values.shape
+    quantised, least = np.zeros(values.shape, np.int32), np.float32(1 / scale)
+    plain = least * np.float32(1 << plain_planes)
+    for y in range(height):
+        for x in range(width):
+            size = abs(values[y, x])
+            zone = least if fine.size and fine[y, x] else plain
+            if size < zone:
+                continue
+            near = 0
+            for row in range(max(y - 1, 0), min(y + 2, height)):
+                for column in range(max(x - 1, 0), min(x + 2, width)):
+                    near += abs(values[row, column]) >= zone
+            if near > 1 or size >= LONE_DEAD_ZONE * zone:
+                quantised[y, x] = np.int32(values[y, x] / least)
+    return quantised
+
+
+@kernel
+def _peaks(quantised: np.ndarray) -> np.ndarray:
+    height, width = quantised.shape
+    peaks = np.zeros((-(-height // blocks.SIDE), -(-width // blocks.SIDE)), np.int32)
+    for y in range(height):
+        for column in range(peaks.shape[1]):
+            part = quantised[y, column * blocks.SIDE : (column + 1) * blocks.SIDE]
+            peak = np.int32(0)
+            for x in range(part.size):
+                peak |= part[x]
+            peaks[y // blocks.SIDE, column] |= peak
+    return peaks

@@ -1,0 +1,52 @@
+"""How finely a page is coded, and in how many panels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from streamseg.geometry import Box, Grid, Shape
+
+USUAL_QUALITY, FINE_QUALITY = 50, 75  # From the second on, resolutions are doubled.
+USUAL_DPI = 300
+# Cameras and web images state 72 or 96 dpi whatever they show. Their size is a better guide.
+LEAST_TRUSTED_DPI, LIKELY_INCHES = 100, 10
+LEAST_PAPER_DPI, LEAST_PICTURE_DPI = 76, 125  # of the background
+LARGEST_SCALE = 8
+STROKE_COLOUR_SCALE = 4  # pixels of the background to one of an ink's colours
+STEP, STEP_DPI = 42, 150  # the background's quantiser at the usual quality, at this resolution
+HALVING_QUALITY = 16  # So many points of quality halve the step.
+FRINGE_INCHES = 1 / 150  # the blur around a stroke, which is lifted with it
+# A viewer holds an image whole, and so does the coder.
+MOST_PANEL_PIXELS, MOST_PANEL_SIDE = 1 << 24, 8192
+MOST_BACKGROUND_PIXELS = 2_400_000  # A4 at 150 dpi
+PANEL_SIDE, PANEL_BACKGROUND_SIDE = 4096, 1536  # of a sheet that needs several
+
+
+class Recipe(NamedTuple):
+    scale: int  # pixels of the scan to one of the background, each way
+    step: float
+    fringe: int  # pixels
+
+    @classmethod
+    def of(cls, shape: Shape, dpi: float, quality: int, has_pictures: bool) -> Recipe:
+        if dpi < LEAST_TRUSTED_DPI:
+            dpi = min(max(max(shape) / LIKELY_INCHES, LEAST_TRUSTED_DPI), USUAL_DPI)
+        is_fine = quality >= FINE_QUALITY
+        least, scale = (LEAST_PICTURE_DPI if has_pictures else LEAST_PAPER_DPI) * (1 + is_fine), 1
+        while dpi / scale >= 2 * least and scale < LARGEST_SCALE:
+            scale *= 2
+        step = STEP * dpi / scale / STEP_DPI * 2 ** ((USUAL_QUALITY - quality) / HALVING_QUALITY)
+        # A fine background can hold the strokes' soft edges.
+        return cls(scale, step, 0 if is_fine else min(round(dpi * FRINGE_INCHES), LARGEST_SCALE))
+
+    @property
+    def colour_scale(self) -> int:
+        return STROKE_COLOUR_SCALE * self.scale
+
+    def panels(self, shape: Shape) -> Grid:
+        """They follow from the page alone, so that no budget or worker changes a byte."""
+        most = min(MOST_PANEL_PIXELS, MOST_BACKGROUND_PIXELS * self.scale**2)
+        if Box.of(shape).area <= most and max(shape) <= MOST_PANEL_SIDE:
+            return Grid(shape, shape)
+        side = min(PANEL_SIDE, PANEL_BACKGROUND_SIDE * self.scale)
+        return Grid(shape, (side, side))
