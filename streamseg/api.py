@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamseg.clean_options import Cleaning
 from streamseg.clustering.ic.method import IC
@@ -21,11 +21,15 @@ from streamseg.locations import Location, is_path
 from streamseg.metrics.scores import Scores
 from streamseg.options import Evaluating, Labelling, Layering, Measuring, Reading, Reporting
 from streamseg.pages import is_folder_of_images
+from streamseg.pdf_options import Binding
 from streamseg.readers import count_pages
 from streamseg.result import Result
 from streamseg.review.report import write_report
 from streamseg.segmenter import Method, Model, Segmenter
 from streamseg.writers.page import PageWriter
+
+if TYPE_CHECKING:
+    from streamseg.jobs.volume.run import Volume
 
 
 def segment(
@@ -79,6 +83,27 @@ def clean(
     return _label(image, output, _checked_layers(method, polarity), settings, clean_image, **page)
 
 
+def pdf(
+    images: Any,
+    output: Location,
+    method: Segmenter | None = None,
+    *,
+    polarity: str | None = None,
+    **options: Any,
+) -> Volume:
+    """Bind a list of images, PDFs and folders, or one of them, as a small layered PDF.
+
+    `output` ends in .pdf. `method` and `polarity` are as for `layers`. If a page fails, there is
+    no PDF: an `InputError` lists the `failures`, and the same call later goes on from the rest.
+    `options` are those of `streamseg.pdf_options.Binding`, such as `ocr="eng"` or `quality=80`.
+    """
+    from streamseg.jobs.volume.run import bind
+
+    settings = Binding.of(options)
+    _check_output(output or "")
+    return bind(list(_several(images)), output, _checked_layers(method, polarity), settings)
+
+
 def _label(
     image: Any,
     output: Location | None,
@@ -114,10 +139,9 @@ def fit(
     _check_output(output)
     if output is not None and not os.fspath(output).lower().endswith(".json"):
         raise UsageError(f"{output}: a model's name must end in .json")
-    is_one = is_path(images) or hasattr(images, "shape") or hasattr(images, "getbands")
     method = _checked(method)
     with settings.resources() as resources:
-        return learn([images] if is_one else images, output, method, settings, resources)
+        return learn(_several(images), output, method, settings, resources)
 
 
 def regions(labels: Any, table: Location | None = None, **options: Any) -> Regions:
@@ -175,6 +199,11 @@ def info(image: Any, method: Segmenter | None = None, **options: Any) -> dict[st
             "budget": resources.budget,
             "plan": dataclasses.asdict(plan),
         }
+
+
+def _several(images: Any) -> Any:
+    is_one = is_path(images) or hasattr(images, "shape") or hasattr(images, "getbands")
+    return [images] if is_one else images
 
 
 def _check_output(output: object) -> None:

@@ -18,6 +18,7 @@ from streamseg.cli.evaluate import evaluate
 from streamseg.cli.fit import fit
 from streamseg.cli.info import info
 from streamseg.cli.layers import layers
+from streamseg.cli.pdf import pdf
 from streamseg.cli.regions import regions
 from streamseg.cli.report import report
 from streamseg.cli.segment import segment
@@ -35,7 +36,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (clean, demo, evaluate, fit, info, layers, regions, report, segment):
+for verb in (clean, demo, evaluate, fit, info, layers, pdf, regions, report, segment):
     streamseg.add_command(verb)
 
 
