@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from streamseg.engine.machine import peak_memory
 from streamseg.engine.plan import LISTED_BYTES
 from streamseg.engine.resources import Need, Resources
-from streamseg.engine.runners import Runner, Threads, stop_if_cancelled
 from streamseg.errors import InputError, StreamsegError, UsageError
+from streamseg.jobs import sharing
 from streamseg.jobs.folder.migration import adopt
 from streamseg.jobs.folder.mirror import Item, Mirror
 from streamseg.jobs.folder.verdict import InputState, judge
@@ -25,10 +24,6 @@ from streamseg.jobs.labelling import Pipeline
 from streamseg.locations import Location
 from streamseg.manifest import Manifest, Place, current_places, read_row
 from streamseg.pages import has_images
-
-PAGES_AHEAD = 8  # for each worker, so that one slow page does not leave the others idle
-SAMPLED_HEADERS = 32
-MOST_HEADERS = 1000  # that are read to name a budget, so that a refusal comes quickly
 
 
 @dataclass
@@ -76,7 +71,7 @@ class _FolderRun:
         files, unreadable, passed_over = self._mirror.contents()
         self._result.passed_over = dict(sorted(passed_over.items()))
         whole = self._pipeline.resources.less(len(files) * LISTED_BYTES)
-        self._check_budget([item for item, _ in files], whole)
+        sharing.check_budget([item for item, _ in files], lambda i: i.input, self._needs, whole)
         self._mirror.prepare()
         with self._manifest.held():
             waiting = self._find_work(files, unreadable)
@@ -84,24 +79,13 @@ class _FolderRun:
             large: list[Task] = []
             while waiting:
                 waiting = self._side_by_side(waiting, whole, large)
-            worker = self._worker(whole, self._options.progress and self._keep_count, shared=False)
+            progress = self._options.progress and self._keep_count
+            worker = PageWorker(self._mirror, sharing.alone(self._pipeline, whole, progress))
             for task in large:
                 self._record(worker(task))
         self._result.seconds = round(time.perf_counter() - started, 3)
         self._result.peak_memory = peak_memory()
         return self._result
-
-    def _check_budget(self, items: Sequence[Item], whole: Resources) -> None:
-        """From a sample, count the libraries that will be loaded before the budget is shared out.
-
-        A few pages that are too large fail by themselves. If most are, the run is refused.
-        """
-        kinds = {os.path.splitext(item.input)[1].lower(): item for item in items}
-        sample = {*kinds.values(), *items[:: len(items) // SAMPLED_HEADERS + 1]}
-        pages = [needs for item in sorted(sample) if (needs := self._needs(item))]
-        whole.load(chain(*pages))
-        if 2 * sum(map(whole.fits, pages)) < len(pages):
-            whole.require(chain(*pages, *map(self._needs, items[:MOST_HEADERS])))
 
     def _needs(self, item: Item) -> list[Need]:
         path, options = os.path.join(self._mirror.root, item.input), self._options
@@ -159,9 +143,8 @@ class _FolderRun:
         self, tasks: Sequence[Task], whole: Resources, large: list[Task]
     ) -> list[Task]:
         """Label what fits a share of the budget. Returns the pages of files that have several."""
-        slots, share = whole.side_by_side(len(tasks))
-        runner: Runner = whole.cluster or Threads(slots)
-        worker = self._worker(share, None if whole.cluster else stop_if_cancelled, shared=True)
+        runner, shared = sharing.side_by_side(self._pipeline, whole, len(tasks))
+        worker = PageWorker(self._mirror, shared)
         pages: list[Task] = []
 
         def take(attempt: Attempt) -> None:
@@ -174,13 +157,8 @@ class _FolderRun:
                 self._total += len(attempt.pages) - 1
 
         self._keep_count()
-        runner.run((partial(worker, task) for task in tasks), take, PAGES_AHEAD)
+        runner.run((partial(worker, task) for task in tasks), take, sharing.PAGES_AHEAD)
         return pages
-
-    def _worker(self, resources: Resources, progress: Any, shared: bool) -> PageWorker:
-        options = replace(self._pipeline.options, progress=progress)
-        pipeline = replace(self._pipeline, options=options, resources=resources, shared=shared)
-        return PageWorker(self._mirror, pipeline)
 
     def _record(self, attempt: Attempt) -> None:
         row, result = attempt.row, self._result
