@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 from pathlib import Path
 
 import imagecodecs
@@ -64,7 +66,9 @@ def test_a_class_of_one_pixel_gets_its_close_up(output, place):
     page = report(grey[labels], output)
     overview, *crops = page.labels
     assert np.array_equal(overview, labels[::12, ::12])
-    assert [label in crop for label, crop in enumerate(crops)] == [True] * 3
+    anchors = [figure["id"] for figure in page.all("figure")]
+    assert {"crop-0", "crop-1", "crop-2"} <= set(anchors)
+    assert all(int(anchor[5]) in crop for anchor, crop in zip(anchors, crops, strict=True))
     assert f"x {place[1]}, y {place[0]}" in page.text
     for scan, crop in zip(page.pictures[1:], crops, strict=True):
         assert np.abs(scan[..., 0] - grey[crop].astype(int)).max() < 40
@@ -98,7 +102,7 @@ def test_pixels_in_no_class_are_listed():
     pixels = stripes() / 2
     pixels[:30] = np.nan
     ss.segment(pixels, "out.tif", ss.AKM())
-    assert "no class" in report(pixels).text
+    assert "Pixels in no class lie outside the page" in report(pixels).text
 
 
 def test_a_turned_image_is_shown_upright():
@@ -119,6 +123,8 @@ def test_a_turned_image_is_shown_upright():
         ("in.tif absent.tif page.html", 1, "absent.tif: No such file"),
         ("out.tif in.tif page.html", 1, "in.tif: not labels that"),
         ("other.png out.tif page.html", 1, "out.tif is not a result of other.png"),
+        ("retouched.tif out.tif page.html", 1, "the scan has changed, or is another one"),
+        ("in.tif out.tif page.html --page 2", 2, "--page 2 does not fit out.tif"),
         ("cut.tif out.tif page.html", 1, "cut.tif: "),
         ("in.tif edited.tif page.html", 1, "edited.tif: its record is damaged"),
         ("empty empty page.html", 1, "empty: no manifest"),
@@ -129,6 +135,7 @@ def test_a_turned_image_is_shown_upright():
 def test_a_wrong_call_gets_one_line_and_changes_nothing(arguments, status, cause, capsys):
     ss.segment("in.tif", "out.tif", ss.AKM())
     imagecodecs.imwrite("other.png", stripes((20, 30)))
+    save("retouched.tif", COLOURS[stripes()[:, ::-1]])
     Path("cut.tif").write_bytes(Path("in.tif").read_bytes()[:9999])
     Path("edited.tif").write_bytes(Path("out.tif").read_bytes().replace(b'"#1e1e1e"', b'"red;top"'))
     Path("old.html").touch()
@@ -176,7 +183,76 @@ def test_a_rare_flag_is_pictured_among_common_ones():
     long_manifest(Path("scans"), Path("out"), 3000)
     text = report("scans", "out", thumbnails=8).text
     assert "000502.tif negative" in text and text.count("No picture") == 8
+    assert "light marks on a dark ground" in text
     assert text.count("truncated at byte") == 1
+
+
+@pytest.fixture
+def two_pages():
+    for folder, shift in (("scans", 0), ("others", 1)):
+        Path(folder).mkdir()
+        for number in (2, 10):
+            save(f"{folder}/page{number}.tif", COLOURS[stripes()] + number + shift)
+    ss.segment("scans", "out", stripes_model())
+
+
+def test_pages_are_pictured_by_number_and_never_beside_a_changed_scan(two_pages):
+    text = report("scans", "out").text
+    assert text.index("page2.tif") < text.index("page10.tif") and "not finished" not in text
+    shutil.copy("others/page2.tif", "scans")
+    page = report("scans", "out")
+    assert len(page.pictures) == 2 and "scans/page2.tif as it is now" in page.text
+
+
+def test_a_wrong_folder_or_a_page_number_is_refused(two_pages):
+    Path("empty").mkdir()
+    for folder in ("others", "empty"):
+        with pytest.raises(ss.InputError, match=f"out is not a result of {folder}"):
+            report(folder, "out")
+    with pytest.raises(ss.UsageError, match="is for one image"):
+        report("scans", "out", page=2)
+    shutil.copytree("scans", "copy")
+    assert len(report("copy", "out").pictures) == 4
+
+
+def test_a_job_with_shards_missing_says_so():
+    Path("scans").mkdir()
+    for number in range(12):
+        save(f"scans/{number}.tif", COLOURS[stripes((30, 40))])
+    model = stripes_model()
+    done = ss.segment("scans", "out", model, shard="1/3").done
+    text = report("scans", "out", thumbnails=0).text
+    assert f"not finished. No result yet for {12 - done} scans" in text
+    assert "2 of 3 shards have not started: 0/3, 2/3." in text
+    for shard in ("0/3", "2/3"):
+        ss.segment("scans", "out", model, shard=shard)
+    assert "not finished" not in report("scans", "out", thumbnails=0).text
+
+
+def test_labels_of_the_first_release_warn_of_a_newer_scan():
+    for name in ("scans/a.tif", "layers.tif"):
+        shutil.copy(Path(__file__).parent / "released" / name, ".")
+    assert "out of date" not in report("a.tif", "layers.tif").text
+    os.utime("layers.tif", (0, 0))
+    assert "out of date" in report("a.tif", "layers.tif").text
+
+
+def test_a_close_up_shows_the_class_and_not_the_speckle_at_the_edge():
+    labels = np.full((1500, 2000), 2, np.uint8)
+    labels[:, :150] = np.random.default_rng(0).choice([0, 2], (1500, 150))
+    for row in range(300, 1200, 60):
+        labels[row : row + 20, 500:1700][:, np.arange(1200) % 24 < 5] = 0
+    ss.segment(COLOURS[labels], "out.tif", stripes_model())
+    page = report(COLOURS[labels])
+    captions = re.findall(r"near x (\d+)", page.text)
+    assert [figure["id"] for figure in page.all("figure")][:2] == ["crop-0", "crop-0-2"]
+    assert all(500 <= int(x) < 1700 for x in captions[:2])
+
+
+def test_the_riskiest_pages_are_pictured_first():
+    long_manifest(Path("scans"), Path("out"), 400, risks={250: 0.9, 33: 0.7})
+    names = re.findall(r"box 0/(\d+)\.tif[^:]", report("scans", "out", thumbnails=4).text)
+    assert names[1:3] == ["000250", "000033"]  # The first is the failure.
 
 
 def test_a_damaged_row_is_named():

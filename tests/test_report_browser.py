@@ -1,11 +1,13 @@
 """The report in a real browser."""
 
 import json
+import re
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import pytest
-from browser import chromium, show
+from browser import chromium, show, touch
 from pictures import save
 from reported import (
     AWKWARD,
@@ -107,7 +109,25 @@ def test_the_switches_hide_and_recolour_classes(browser, image_page):
         assert seen(browser) == expected
     find(browser, "#vivid").click()
     assert "labels" not in seen(browser)
-    assert "240, 228, 66" in find(browser, "#crop-0 .swatch").get_attribute("style")
+    assert "224, 32, 27" in find(browser, "#crop-1 .swatch").get_attribute("style")
+
+
+def test_a_finger_that_scrolls_leaves_the_divide_alone(browser, image_page):
+    show(browser, image_page, width=400, height=500)
+    box = find(browser, "#compare").rect
+    x, y = box["x"] + 40, box["y"] + box["height"] - 20
+    touch(browser, [(x, y), (x + 3, y - 90)])
+    assert find(browser, "#slider").get_property("value") == "50"
+    y -= browser.execute_script("return scrollY")
+    touch(browser, [(x, y), (x + 60, y - 3)])
+    assert 20 < float(find(browser, "#slider").get_property("value")) < 30
+
+
+@pytest.mark.parametrize("width", [400, 1280])
+def test_the_scale_is_that_on_the_screen(browser, image_page, width):
+    show(browser, image_page, width=width)
+    percent = int(re.search(r"(\d+)%", find(browser, "#scale:not(:empty)").text)[1])
+    assert percent == pytest.approx(100 * find(browser, "#compare").size["width"] / 400, abs=1)
 
 
 def test_names_stay_text(browser, image_page):
@@ -135,3 +155,54 @@ def test_the_pages_of_a_folder_can_be_searched_and_filtered(browser, folder_page
     find(browser, "#search").send_keys("BOX 3/")
     assert find(browser, "#shown").text == "1–1 of 1"
     assert "truncated at byte 3,007" in find(browser, "#pages tbody").text
+
+
+@pytest.fixture(scope="module")
+def named_page(tmp_path_factory):
+    (scans := tmp_path_factory.mktemp("named") / "scans").mkdir()
+    labels = np.full((300, 400), 2, np.uint8)
+    labels[:100] = 0
+    for name in ("page10", "page2", "Cafe\u0301", "notes_graph_paper"):
+        labels[200, 200] = 1 + (name != "page10")
+        save(scans / f"{name}.tif", COLOURS[labels])
+    (scans / "torn.tif").touch()
+    ss.segment(scans, scans.parent / "out", stripes_model())
+    return Path(ss.report(scans, scans.parent / "out", scans.parent / "page.html"))
+
+
+def listed(browser):
+    script = "return [...document.querySelectorAll('#pages td:first-child')].map(c => c.innerText)"
+    return [name.split(".")[0] for name in browser.execute_script(script)]
+
+
+def test_the_list_is_in_natural_order_and_names_small_classes_on_a_phone(browser, named_page):
+    show(browser, named_page, width=340)
+    assert listed(browser) == ["torn", "Cafe\u0301", "notes_graph_paper", "page2", "page10"]
+    assert "cluster 1 <0.01%" in " ".join(find(browser, "#pages tbody tr:last-child").text.split())
+
+
+def test_the_search_finds_what_people_type(browser, named_page):
+    show(browser, named_page)
+    for typed, found in {
+        "graph paper": "notes_graph_paper",
+        "paper notes": "notes_graph_paper",
+        "page2 ": "page2",
+        "failed": "torn",
+        "cluster 1": "page10",
+        "caf\u00e9": "Cafe\u0301",
+        "CAFE": "Cafe\u0301",
+    }.items():
+        find(browser, "#search").clear()
+        find(browser, "#search").send_keys(typed)
+        assert listed(browser) == [found], typed
+
+
+def test_a_thumbnail_opens(browser, named_page):
+    show(browser, named_page)
+    small = find(browser, ".thumbnails img")
+    small.click()
+    assert find(browser, "#opened img").size["width"] > 3 * small.size["width"]
+    find(browser, "#opened [data-by='1']").click()
+    assert find(browser, "#opened-name").text == "notes_graph_paper.tif"
+    find(browser, "#close").click()
+    assert not find(browser, "#opened").is_displayed()

@@ -19,15 +19,18 @@ from streamseg.options import Reporting
 from streamseg.pages import is_folder_of_images
 from streamseg.readers import Patch, Source
 from streamseg.review.chart import convergence
+from streamseg.review.colours import PLAIN, clear_colours
 from streamseg.review.crops import Spot, search, spots_in
 from streamseg.review.markup import as_jpeg, as_png, base64
-from streamseg.review.record import Record, Share, open_labelled, open_levels
+from streamseg.review.record import Reason, Record, Share, extremes, open_labelled, open_levels
+from streamseg.store.legend import nodata_label
 from streamseg.store.overviews import FACTOR
 from streamseg.writers.shrinking import as_rgb, every_nth, shrink, shrinking_demand, step_for
 
 SIDE, SIDE_WHEN_TIGHT = 2048, 1024
 MOST_LISTED = 256
-MOST_CROPS = 24
+MOST_CROPS = 24  # of classes
+MOST_PLACES, MOST_REASONS = 2, 6  # that get close-ups
 PAGE_BYTES = 24 * MB  # the coded pictures, and the template's copies of them
 SPECK = 0.003  # A class with less of its crop is pointed at.
 
@@ -45,9 +48,18 @@ class Overlay(NamedTuple):
         return cls(labels.shape[0], labels.shape[1], base64(zlib.compress(stored.data, 3)))
 
 
-class Crop(NamedTuple):
-    entry: Share
+class Sight(NamedTuple):
+    """What a close-up is about: a class, or a reason for the risk."""
+
+    anchor: str
     spot: Spot
+    entry: Share | None = None
+    reason: Reason | None = None
+    is_second: bool = False
+
+
+class Crop(NamedTuple):
+    sight: Sight
     box: Box
     scan: str
     labels: Overlay
@@ -65,10 +77,11 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
         side, for_image, for_labels = _fitting(job.resources, source, levels)
         step = step_for(source.header.shape, side)
         step = round_up(step, FACTOR) if step > 2 * FACTOR else step  # A stored level then serves.
-        listed = _extremes(labelled.classes, MOST_LISTED)
-        shown = _extremes([entry for entry in listed if entry.pixels], MOST_CROPS)
-        overview, spots, cuts = _read_labels(job, levels, for_labels, step, shown)
-        boxes = [spot.crop(source.header.shape) for spot in spots.values()]
+        listed = extremes(labelled.classes, MOST_LISTED)
+        shown = extremes([entry for entry in listed if entry.pixels], MOST_CROPS)
+        reasons, doubt = labelled.reasons, labelled.doubt
+        overview, sights, cuts = _read_labels(job, levels, for_labels, step, shown, reasons)
+        boxes = [sight.spot.crop(source.header.shape) for sight in sights]
         with job.normalised_pass("image", source, for_image, record.reading.range) as tile_pass:
             picture = as_jpeg(shrink(tile_pass, "reading the scan", step), quality=80)
             scans = [as_jpeg(as_rgb(patch), quality=90) for patch in _read(tile_pass, boxes)]
@@ -80,12 +93,15 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
         "record": record,
         "classes": listed,
         "unlisted": len(labelled.classes) - len(listed),
-        "step": step,
+        "clear": clear_colours(listed),
+        "reasons": reasons,
+        "doubt": doubt,
+        "is_every_class_shown": len(shown) == sum(entry.pixels > 0 for entry in listed),
         "scan": picture,
         "labels": overview,
         "crops": [
-            Crop(by_label[label], spot, box, jpeg, Overlay.of(cut), np.mean(cut == label) < SPECK)
-            for (label, spot), box, jpeg, cut in zip(spots.items(), boxes, scans, cuts, strict=True)
+            Crop(sight, box, jpeg, Overlay.of(cut), _is_speck(sight, cut))
+            for sight, box, jpeg, cut in zip(sights, boxes, scans, cuts, strict=True)
         ],
         "frames": _frames(record, by_label),
         "chart": convergence(record.model.history),
@@ -109,9 +125,14 @@ def _fitting(
 
 
 def _read_labels(
-    job: Job, levels: Sequence[Source], demand: Demand, step: int, classes: Sequence[Share]
-) -> tuple[Overlay, dict[int, Spot], list[np.ndarray]]:
-    """The overview, a spot for each class, and the labels around each spot.
+    job: Job,
+    levels: Sequence[Source],
+    demand: Demand,
+    step: int,
+    classes: Sequence[Share],
+    reasons: Sequence[Reason],
+) -> tuple[Overlay, list[Sight], list[np.ndarray]]:
+    """The overview, what the close-ups are about, and the labels of each.
 
     Each level is opened once, from coarse to fine: for a PNG, opening means decoding it all.
     """
@@ -121,22 +142,34 @@ def _read_labels(
         with job.tile_pass(f"labels {depth}", levels[depth], demand) as tile_pass:
             if depth == coarsest:
                 overview = every_nth(tile_pass, "reading the labels", step // FACTOR**depth)
-                spots = spots_in(overview, step, rarest_first)
-            spots |= search(tile_pass, FACTOR**depth, set(rarest_first) - set(spots))
+                spots = spots_in(overview, step, rarest_first, nodata_label(levels[0].header.dtype))
+            found = search(tile_pass, FACTOR**depth, set(rarest_first) - set(spots))
+            spots |= {label: [spot] for label, spot in found.items()}
             if depth == 0:
-                spots = dict(sorted(spots.items()))
-                patches = _read(
-                    tile_pass, [spot.crop(tile_pass.header.shape) for spot in spots.values()]
-                )
-    return Overlay.of(overview), spots, [patch.pixels[..., 0] for patch in patches]
+                sights = [*_of_reasons(reasons), *_of_classes(classes, spots)]
+                patches = _read(tile_pass, [s.spot.crop(tile_pass.header.shape) for s in sights])
+    return Overlay.of(overview), sights, [patch.pixels[..., 0] for patch in patches]
 
 
-def _extremes(classes: Sequence[Share], most: int) -> list[Share]:
-    """Where there are too many classes, the commonest and the rarest, in the order of labels."""
-    ranked = sorted(classes, key=lambda entry: (not entry.pixels, -entry.pixels))
-    present = max(most, sum(entry.pixels > 0 for entry in classes))
-    kept = ranked[: most // 2] + ranked[present - most // 2 : present]
-    return sorted(kept, key=lambda entry: entry.label)
+def _of_reasons(reasons: Sequence[Reason]) -> list[Sight]:
+    return [
+        Sight(f"place-{n}-{k}", Spot(y + height // 2, x + width // 2), reason=reason)
+        for n, reason in enumerate(reasons[:MOST_REASONS])
+        for k, (x, y, width, height) in enumerate(reason.places[:MOST_PLACES])
+    ]
+
+
+def _of_classes(classes: Sequence[Share], spots: dict[int, list[Spot]]) -> list[Sight]:
+    most = MOST_CROPS // max(1, len(classes))
+    return [
+        Sight(f"crop-{entry.label}{'-2' * k}", spot, entry, is_second=bool(k))
+        for entry in classes
+        for k, spot in enumerate(spots.get(entry.label, [])[: 1 if entry.kind in PLAIN else most])
+    ]
+
+
+def _is_speck(sight: Sight, labels: np.ndarray) -> bool:
+    return bool(sight.entry and np.mean(labels == sight.entry.label) < SPECK)
 
 
 def _read(tile_pass: TilePass, boxes: Sequence[Box]) -> list[Patch]:

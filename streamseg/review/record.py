@@ -1,25 +1,29 @@
-"""What a report reads of an output: the record of its run, and its overviews."""
+"""What a report or the viewer reads of an output: the record of its run, and its overviews."""
 
 from __future__ import annotations
 
+import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from streamseg.errors import InputError, UsageError
+from streamseg.errors import InputError, UsageError, option
 from streamseg.parameters import flag_of
 from streamseg.readers import Source, open_source
 from streamseg.readers.record import read_record
+from streamseg.review.explanations import FLAGS, KINDS, OUTSIDE
 from streamseg.segmenter import Class
+from streamseg.store.input_digest import input_digest
 from streamseg.store.legend import Legend, Swatch, nodata_label
 from streamseg.store.overviews import needs_overview, reduced
 from streamseg.text import dimensions
 
-NOT_OPTIONS = ("method", "revision", "model", "seeds", "weights")
+NOT_OPTIONS = ("method", "revision", "model", "seeds", "weights", "hints")
+COPYING_SECONDS = 600  # Files that were copied together may have times this far apart.
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -28,6 +32,16 @@ class Share(Class, frozen=True, kw_only=True):
     share: float
     kind: str | None = None
 
+    @property
+    def about(self) -> str:
+        return KINDS.get(self.kind or "", "")
+
+
+class Reason(msgspec.Struct):
+    flag: str
+    text: str
+    places: list[tuple[Count, Count, Count, Count]] = []  # x, y, width and height
+
 
 class Run(msgspec.Struct):
     method: str
@@ -35,6 +49,8 @@ class Run(msgspec.Struct):
     flags: list[str]
     seconds: float
     peak_memory: int | None
+    risk: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    reasons: list[Reason] = []
 
 
 class Learned(msgspec.Struct):
@@ -61,6 +77,7 @@ class RecordedReading(msgspec.Struct):
     page: int | None = None
     select: str | None = None
     range: tuple[float, float] | None = None  # black and white
+    digest: str | None = None  # of the input's file
 
 
 class Record(msgspec.Struct):
@@ -103,15 +120,47 @@ class Labelled(NamedTuple):
     def classes(self) -> list[Share]:
         """Those of the model, and one more for any pixels that are in none."""
         classes, size = self.record.run.classes, self.labels.header.area
+        if self.record.run.method == "layers":  # Release 0.1.0 recorded no kinds.
+            classes = [
+                msgspec.structs.replace(c, kind=c.kind or ("ink" if c.label else "paper"))
+                for c in classes
+            ]
         rest = size - sum(entry.pixels for entry in classes)
-        label = nodata_label(self.labels.header.dtype)
-        none = Share(label=label, name="no class", colour="#ffffff", pixels=rest, share=rest / size)
-        return [*classes, none] if rest > 0 else classes
+        return [*classes, no_class(self.labels.header.dtype, rest, size)] if rest > 0 else classes
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """Those of the risk, and then any other flags."""
+        run = self.record.run
+        told = {reason.flag for reason in run.reasons}
+        return [*run.reasons, *(Reason(f, FLAGS.get(f, "")) for f in run.flags if f not in told)]
+
+    @property
+    def doubt(self) -> str:
+        """A warning, where the labels are too old to say whether the scan has changed."""
+        paths = self.image.name, self.labels.name
+        if self.record.reading.digest or not all(map(os.path.isfile, paths)):
+            return ""
+        is_newer = os.path.getmtime(paths[0]) > os.path.getmtime(paths[1]) + COPYING_SECONDS
+        return "The scan's file is newer than its labels, so they may be out of date." * is_newer
 
     @property
     def palette(self) -> np.ndarray:
         swatches = {entry.label: Swatch(entry.name, entry.colour) for entry in self.classes}
         return Legend(swatches).palette(self.labels.header.dtype)
+
+
+def no_class(dtype: Any, pixels: int, area: int) -> Share:
+    counts = {"label": nodata_label(dtype), "pixels": pixels}
+    return Share(**counts, name="no class", colour="#ffffff", share=pixels / area, kind=OUTSIDE)
+
+
+def extremes(classes: Sequence[Share], most: int) -> list[Share]:
+    """Where there are too many classes, the commonest and the rarest, in the order of labels."""
+    ranked = sorted(classes, key=lambda entry: (not entry.pixels, -entry.pixels))
+    present = max(most, sum(entry.pixels > 0 for entry in classes))
+    kept = ranked[: most // 2] + ranked[present - most // 2 : present]
+    return sorted(kept, key=lambda entry: entry.label)
 
 
 @contextmanager
@@ -120,6 +169,8 @@ def open_labelled(
 ) -> Iterator[Labelled]:
     with open_source(output, page=1, raw=True) as labels:
         record = _record_of(labels)
+        _check_choice(output, "page", page, record.reading.page or 1)
+        _check_choice(output, "select", select, record.reading.select)
         page, select = page or record.reading.page, select or record.reading.select
         with open_source(image, page=page, select=select, dpi=record.settings.get("dpi")) as source:
             if source.header.shape != labels.header.shape:
@@ -128,7 +179,18 @@ def open_labelled(
                     f"it has {dimensions(labels.header.shape)} pixels, "
                     f"and not {dimensions(source.header.shape)}"
                 )
+            if record.reading.digest and input_digest(image) not in (None, record.reading.digest):
+                raise InputError(
+                    f"{output} is not a result of {source.name} as it is now: "
+                    "the scan has changed, or is another one"
+                )
             yield Labelled(source, labels, record)
+
+
+def _check_choice(output: str, name: str, given: object, recorded: object) -> None:
+    if given and given != recorded:
+        made = f"with {option(name, recorded)}" if recorded else "without one"
+        raise UsageError(f"{option(name, given)} does not fit {output}, which was made {made}")
 
 
 def _record_of(labels: Source) -> Record:

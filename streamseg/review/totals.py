@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import random
 import re
 from collections import Counter, defaultdict
@@ -55,6 +56,7 @@ class FolderTotals:
         self.classes: dict[str, ClassTotal] = {}
         self.flags: dict[str, Sample] = defaultdict(lambda: Sample(thumbnails))
         self._unflagged = Sample(thumbnails)
+        self._riskiest: list[tuple[float, int, Row]] = []  # a heap
 
     def add(self, row: Row) -> None:
         self.seconds += row["seconds"]
@@ -67,6 +69,10 @@ class FolderTotals:
         self.models[_kind(row["model"], self.models, "others")] += 1
         for sample in [self.flags[flag] for flag in row["flags"]] or [self._unflagged]:
             sample.add(row)
+        if row.get("risk"):
+            heapq.heappush(self._riskiest, (float(row["risk"]), -self.done, row))
+            if len(self._riskiest) > self._thumbnails:
+                heapq.heappop(self._riskiest)
         for entry in row["classes"]:
             name = _kind(entry["name"], self.classes, "other classes")
             if name not in self.classes:
@@ -75,12 +81,13 @@ class FolderTotals:
             self.classes[name].pages += entry["pixels"] > 0
 
     def pictured(self) -> list[Row]:
-        """Flagged pages first. Each flag takes its turn, so a common one hides no rare one."""
+        """The riskiest pages first. Each flag takes its turn, so a common one hides no rare one."""
+        most, riskiest = self._thumbnails, [row for *_, row in sorted(self._riskiest, reverse=True)]
         turns = chain.from_iterable(zip_longest(*(sample.rows for sample in self.flags.values())))
-        flagged = list({id(row): row for row in turns if row}.values())
-        others = self._unflagged.rows[: max(self._thumbnails // 4, self._thumbnails - len(flagged))]
-        rows = flagged[: self._thumbnails - len(others)] + others
-        return sorted(rows, key=lambda r: (not r["flags"], r["flags"], r["input"], r["page"] or 0))
+        usual = self._unflagged.rows
+        rows = chain(usual[: most // 4], riskiest[: most // 2], filter(None, turns), usual)
+        chosen = list({id(row): row for row in rows}.values())[:most]
+        return sorted(chosen, key=lambda r: (-(r.get("risk") or 0), not r["flags"], _by_number(r)))
 
     def _add_failure(self, row: Row) -> None:
         self.failed += 1
@@ -109,3 +116,9 @@ def colour_in(entry: Row) -> str:
 
 def _kind(name: str, known: dict, rest: str) -> str:
     return name if name in known or len(known) < MOST_KINDS else rest
+
+
+def _by_number(row: Row) -> list[str | int]:
+    """A key by which page2 comes before page10."""
+    parts = re.split(r"(\d+)", name_of(row).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]

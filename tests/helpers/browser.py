@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 FLAGS = (
@@ -33,7 +34,21 @@ def chromium(profile):
 
 
 def show(session, page, width=1280, height=900):
+    """`page` is a file or a URL."""
     screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
     session.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    session.get(page.resolve().as_uri())
+    session.get("about:blank")  # Or a URL that differs only after its # would not load.
+    session.get(page if isinstance(page, str) else page.resolve().as_uri())
     session.find_element("css selector", "body.ready")
+
+
+def touch(session, *fingers, steps=6):
+    """Each finger goes straight from its first place on the screen to its second."""
+
+    def send(kind, places):
+        points = [{"x": x, "y": y, "id": n} for n, (x, y) in enumerate(places)]
+        session.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    for step, places in enumerate(np.linspace(*zip(*fingers, strict=True), steps).tolist()):
+        send("touchMove" if step else "touchStart", places)
+    send("touchEnd", [])

@@ -31,7 +31,7 @@ def stripes_model(first_name="dark"):
     return msgspec.structs.replace(model, classes=(first, *model.classes[1:]))
 
 
-def long_manifest(root, results, pages):
+def long_manifest(root, results, pages, risks=()):
     """One real page and its result, and a manifest in which it stands for very many."""
     root.mkdir(exist_ok=True)
     save(root / "real.tif", COLOURS[stripes()])
@@ -45,6 +45,7 @@ def long_manifest(root, results, pages):
                 error = f"{root}/{name}: truncated at byte {number:,}"
                 row |= {"status": "failed", "error": error, "output": None, "classes": []}
             row["flags"] = ["blank"] * (number % 10 == 1) + ["negative"] * (number == 502)
+            row["risk"] = dict(risks).get(number)
             file.write(json.dumps(row) + "\n")
 
 
