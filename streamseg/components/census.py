@@ -28,21 +28,24 @@ from streamseg.components.columns import (
 from streamseg.components.means import Means
 from streamseg.components.parts import Parts
 from streamseg.components.sweep import Band, Found, Surveyor, Sweep, look_up
+from streamseg.components.table import MAP_COORDINATES
 from streamseg.engine.aligned import AlignedSources
 from streamseg.engine.plan import Demand
 from streamseg.engine.tile_pass import Tile, TilePass
 from streamseg.geometry import Shape
 from streamseg.readers import Patch
+from streamseg.readers.placement import Placement
 from streamseg.store.tiles import TileStore
 
 Encode = Callable[[np.ndarray], np.ndarray]
 WHOLE_FIELDS = ("id", "class", "area", "top", "left", "bottom", "right")
 BLOCK_CELLS = 1 << 17  # of the table, in one task
-CELL_BYTES = 64  # read, sorted, as a record, and as text that waits to be written
+CELL_BYTES = 80  # read, sorted, as a record, and as text that waits to be written
 
 
-def table_type(means: Means | None) -> np.dtype:
+def table_type(means: Means | None, placement: Placement | None) -> np.dtype:
     fractional = ["centroid_y", "centroid_x", *(means.names if means else [])]
+    fractional += [*MAP_COORDINATES, "map_area"] if placement else []
     return np.dtype([(name, "i8") for name in WHOLE_FIELDS] + [(name, "f8") for name in fractional])
 
 
@@ -82,7 +85,9 @@ class Census:
         labels = tile_pass.over(sources.sources[0] or tile_pass.source)
         return cls(labels, connectivity, means, Sweep.run(tile_pass, "measuring", surveyor))
 
-    def tabulate(self, encode: Encode, take: Callable[[Any], Any]) -> int:
+    def tabulate(
+        self, placement: Placement | None, encode: Encode, take: Callable[[Any], Any]
+    ) -> int:
         """Encode blocks of records on the workers, take them in order, and count the regions."""
         count = 0
         grid, block = self.sweep.grid, max(1, BLOCK_CELLS // (self.sweep.columns + 1))
@@ -104,7 +109,14 @@ class Census:
                     spans = np.column_stack([above[rows, tiles], crossing[list(segments)]])
                     first_id = numbered.before + int(totals[segments[0]]) + 1
                     yield partial(
-                        _block, self.sweep, self.means, encode, band.number, spans, first_id
+                        _block,
+                        self.sweep,
+                        self.means,
+                        placement,
+                        encode,
+                        band.number,
+                        spans,
+                        first_id,
                     )
                 count = numbered.before + int(totals[-1])
 
@@ -166,6 +178,7 @@ def _measured(sources: AlignedSources, connectivity: int, means: Means | None, t
 def _block(
     sweep: Sweep,
     means: Means | None,
+    placement: Placement | None,
     encode: Encode,
     band: int,
     spans: np.ndarray,
@@ -187,7 +200,10 @@ def _block(
         *(rows[:, column] / areas for column in (ROW_SUM, COLUMN_SUM)),
         *(means.averages(rows[:, COLOUR_SUMS:], areas).T if means else ()),
     ]
-    return encode(np.rec.fromarrays(columns, dtype=table_type(means)))
+    if placement:
+        centroids = rows[:, [COLUMN_SUM, ROW_SUM]] / areas[:, None] + 0.5
+        columns += [*placement.transform(centroids).T, areas * placement.pixel_areas(centroids)]
+    return encode(np.rec.fromarrays(columns, dtype=table_type(means, placement)))
 
 
 def _ids(connectivity: int, sweep: Sweep, dtype: type, tile: Tile) -> np.ndarray:

@@ -7,10 +7,10 @@ from numpy import ndarray
 
 from streamseg.jit import inlined, kernel
 
-DECIMALS = 6
-CELL_CHARACTERS = 21
+CELL_CHARACTERS = 37
 COMMA, DOT, MINUS, NEWLINE, ZERO = b",.-\n0"
-ONE, TEN, SCALE = np.uint64(1), np.uint64(10), np.uint64(10**DECIMALS)
+ONE, TEN = np.uint64(1), np.uint64(10)
+POWERS = 10.0 ** np.arange(16)
 
 
 @inlined
@@ -27,29 +27,38 @@ def _put_digits(text: ndarray, end: np.uint64, number: np.uint64, least: int) ->
     return end
 
 
+@inlined
+def put_decimal(
+    text: ndarray, end: np.uint64, value: float, decimals: int, needs_dot: bool
+) -> np.uint64:
+    """Write a number that ends at `end`, without trailing zeros, and say where it begins."""
+    whole = np.floor(abs(value))
+    rest = np.rint((abs(value) - whole) * POWERS[decimals])
+    if rest == POWERS[decimals]:
+        whole, rest = whole + 1, 0.0
+    fraction = np.uint64(rest)
+    while fraction and not fraction % TEN:
+        fraction, decimals = fraction // TEN, decimals - 1
+    if fraction or needs_dot:
+        end = _put(text, _put_digits(text, end, fraction, decimals if fraction else 1), DOT)
+    end = _put_digits(text, end, np.uint64(whole), 1)
+    return _put(text, end, MINUS) if value < 0 and whole + rest else end
+
+
 @kernel
-def format_rows(cells: ndarray, wholes: int, text: ndarray) -> int:
+def format_rows(cells: ndarray, decimals: ndarray, text: ndarray) -> int:
     """Write from the end of `text` backwards, as digits come, and say where the rows begin.
 
-    `cells` are int64; from column `wholes` on, they are the bits of floats. NaN is left empty.
+    `cells` are int64, or the bits of floats in a column that has `decimals`. NaN is left empty.
     """
     floats, end = cells.view(np.float64), np.uint64(len(text))
     for row in range(len(cells) - 1, -1, -1):
         for column in range(cells.shape[1] - 1, -1, -1):
             end = _put(text, end, NEWLINE if column == cells.shape[1] - 1 else COMMA)
-            value = cells[row, column]
-            if column >= wholes:
-                if np.isnan(floats[row, column]):
-                    continue
-                value = np.int64(np.rint(floats[row, column] * 10**DECIMALS))
-            number = np.uint64(abs(value))
-            if column >= wholes:
-                number, fraction, decimals = number // SCALE, number % SCALE, DECIMALS
-                while fraction and not fraction % TEN:
-                    fraction, decimals = fraction // TEN, decimals - 1
-                end = _put_digits(text, end, fraction, decimals if fraction else 1)
-                end = _put(text, end, DOT)
-            end = _put_digits(text, end, number, 1)
-            if value < 0:
-                end = _put(text, end, MINUS)
+            if not decimals[column]:
+                end = _put_digits(text, end, np.uint64(abs(cells[row, column])), 1)
+                if cells[row, column] < 0:
+                    end = _put(text, end, MINUS)
+            elif not np.isnan(floats[row, column]):
+                end = put_decimal(text, end, floats[row, column], decimals[column], True)
     return int(end)

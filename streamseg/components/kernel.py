@@ -29,11 +29,18 @@ from streamseg.readers.labels import NO_LABEL
 
 
 @inlined
-def _root(parents: ndarray, node: int) -> int:
+def root_of(parents: ndarray, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
     return node
+
+
+@inlined
+def unite(parents: ndarray, one: int, other: int) -> None:
+    """Under the lower of their roots."""
+    one, other = root_of(parents, one), root_of(parents, other)
+    parents[max(one, other)] = min(one, other)
 
 
 @kernel
@@ -58,7 +65,7 @@ def connect(
             other, end = above, min(stop + reach, row + width) - width
             while starts[other] < end:
                 if classes[other] == label:
-                    joined = _root(parents, other)
+                    joined = root_of(parents, other)
                     border |= on_border[joined]
                     parents[max(root, joined)] = min(root, joined)
                     root = min(root, joined)
@@ -201,7 +208,7 @@ def join(ours: ndarray, theirs: ndarray, reach: int, rows: ndarray, parents: nda
             for facing in range(max(place - reach, 0), min(place + reach + 1, length)):
                 other = theirs[line, facing]
                 if one >= 0 and other >= 0 and rows[one, CLASS] == rows[other, CLASS]:
-                    root, joined = _root(parents, one), _root(parents, other)
+                    root, joined = root_of(parents, one), root_of(parents, other)
                     if rows[joined, FIRST] < rows[root, FIRST]:
                         root, joined = joined, root
                     parents[joined] = root
@@ -211,7 +218,7 @@ def join(ours: ndarray, theirs: ndarray, reach: int, rows: ndarray, parents: nda
 def combine(rows: ndarray, rules: ndarray, parents: ndarray) -> None:
     """Fold every row into that of its root, and make `parents` point straight at the roots."""
     for node in range(len(rows)):
-        parents[node] = root = _root(parents, node)
+        parents[node] = root = root_of(parents, node)
         won = False
         for column in range(len(rules) if root != node else 0):
             rule, ours, theirs = rules[column], rows[root, column], rows[node, column]

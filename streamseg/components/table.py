@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,9 @@ from streamseg.store.destination import Destination
 from streamseg.store.published import Published
 
 BLOCK_ROWS = 1 << 15
+MAP_COORDINATES = ("map_x", "map_y")
+DECIMALS, MAP_DECIMALS = 6, 9  # A map's unit may be a degree.
+EMPTY_CELL = re.compile(rb",(?=[,\n])")
 
 
 def csv_header(dtype: np.dtype) -> bytes:
@@ -26,9 +30,12 @@ def csv_rows(records: np.ndarray) -> np.ndarray:
     from streamseg.components.csv_kernel import CELL_CHARACTERS, format_rows
 
     cells = np.asarray(records).view(np.int64).reshape(len(records), -1)
-    wholes = sum(kind == "<i8" for _, kind, *_ in records.dtype.descr)
+    decimals = [
+        0 if kind == "<i8" else MAP_DECIMALS if name in MAP_COORDINATES else DECIMALS
+        for name, kind, *_ in records.dtype.descr
+    ]
     text = np.empty(cells.size * CELL_CHARACTERS, np.uint8)
-    return text[format_rows(cells, wholes, text) :].copy()
+    return text[format_rows(cells, np.array(decimals), text) :].copy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +121,8 @@ class Regions:
 
 
 def _parsed(lines: list[bytes], dtype: np.dtype) -> np.ndarray:
-    # Means are empty all together, and come last.
     filled = (
-        line.rstrip(b",\n") + b",nan" * (len(line) - 1 - len(line.rstrip(b",\n")))
-        if line.endswith(b",\n")
-        else line
+        EMPTY_CELL.sub(b",nan", line) if b",," in line or line.endswith(b",\n") else line
         for line in lines
     )
     return np.loadtxt(filled, dtype, delimiter=",", ndmin=1)

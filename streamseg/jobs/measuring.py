@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,14 @@ from streamseg.engine import machine
 from streamseg.engine.aligned import aligned_pass, check_aligned, needs_scratch
 from streamseg.engine.job import Job
 from streamseg.engine.resources import Resources
-from streamseg.errors import UsageError
+from streamseg.errors import InputError, UsageError
 from streamseg.locations import Location, is_url, public_name
 from streamseg.metrics import bsds, contingency
 from streamseg.metrics.evaluation import score
 from streamseg.metrics.scores import Scores
 from streamseg.options import Evaluating, Measuring
 from streamseg.readers import Source, open_source
+from streamseg.readers import placement as placing
 from streamseg.readers.labels import LabelSource, open_labels
 from streamseg.result import Labels, Result
 from streamseg.store.codecs import DEFLATE
@@ -46,7 +47,9 @@ def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
     scratch = None if table else temporary_folder()
     location = f"{scratch.name}/rows" if scratch else str(table)
     with ExitStack() as stack:
-        sources: list[Source] = [stack.enter_context(_opened(labels, options.page, options.select))]
+        sources: list[Source] = [
+            stack.enter_context(opened_labels(labels, options.page, options.select))
+        ]
         means = None
         if options.image is not None:
             sources.append(stack.enter_context(open_source(options.image, page=options.image_page)))
@@ -54,9 +57,11 @@ def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
         inputs = [labels, options.image, *(source.name for source in sources)]
         main = Destination(location, inputs)
         ids = Destination(options.ids, inputs) if options.ids else None
-        resources = _reaching(stack.enter_context(options.resources()), sources, bool(scratch))
+        resources = reaching(stack.enter_context(options.resources()), sources, bool(scratch))
         demand = census.demand(sources[0].header.shape, means, bool(ids))
+        demand = demand.but(libraries=placing.libraries(sources[0].header))
         check_aligned(resources, sources, demand)
+        placement = _on_the_map(sources[0])
         identities = [source.identity() for source in sources]
         described = f"{__version__} regions {identities} {options.connectivity} {options.ids}"
         workspace = Workspace(
@@ -66,13 +71,13 @@ def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
         stack.enter_context(workspace.opened(outputs))
         codec = format_of(ids.location).codec if ids else DEFLATE
         job = Job(resources, workspace.folder, codec, options.progress)
-        dtype = census.table_type(means)
+        dtype = census.table_type(means, placement)
         rows = f"{job.folder.path}/rows"
         with aligned_pass(job, "regions", sources, demand) as (tile_pass, aligned):
             found = census.Census.take(tile_pass, aligned, options.connectivity, means)
             with open(rows, "wb") as file:
                 file.write(b"" if scratch else csv_header(dtype))
-                count = found.tabulate(np.asarray if scratch else csv_rows, file.write)
+                count = found.tabulate(placement, np.asarray if scratch else csv_rows, file.write)
             drawn = found.draw_ids(count) if ids else None
         files: list[Files] = [{main.location: lambda draft: os.replace(rows, draft.path)}]
         if ids and drawn:
@@ -93,18 +98,26 @@ def regions(labels: Any, table: Location | None, options: Measuring) -> Regions:
     )
 
 
+def _on_the_map(labels: Source) -> placing.Placement | None:
+    """Georeferencing that places nothing is no reason to withhold the other columns."""
+    with suppress(InputError):
+        placement = placing.Placement.of(labels.name, labels.header)
+        return placement if placement.is_georeferenced else None
+    return None
+
+
 def evaluate(labels: Any, truths: Any, options: Evaluating) -> Scores:
     truths = truths if isinstance(truths, list | tuple) else [truths]
     if not truths:
         raise UsageError("evaluate needs at least one truth")
     with ExitStack() as stack:
-        sources = [stack.enter_context(_opened(labels, options.page, options.select))]
+        sources = [stack.enter_context(opened_labels(labels, options.page, options.select))]
         for truth in truths:
             if bsds.is_matlab(truth):
                 sources += bsds.segmentations(os.fspath(truth))
             else:
-                sources.append(stack.enter_context(_opened(truth)))
-        resources = _reaching(stack.enter_context(options.resources()), sources)
+                sources.append(stack.enter_context(opened_labels(truth)))
+        resources = reaching(stack.enter_context(options.resources()), sources)
         demand = contingency.demand(sources)
         check_aligned(resources, sources, demand)
         if resources.cluster and needs_scratch(resources, sources, demand):
@@ -116,7 +129,7 @@ def evaluate(labels: Any, truths: Any, options: Evaluating) -> Scores:
 
 
 @contextmanager
-def _opened(
+def opened_labels(
     labels: Any, page: int | None = None, select: str | None = None
 ) -> Iterator[LabelSource]:
     labels = labels.labels if isinstance(labels, Result) else labels
@@ -129,7 +142,7 @@ def _opened(
             yield source
 
 
-def _reaching(resources: Resources, sources: Sequence[Source], is_ours: bool = False) -> Resources:
+def reaching(resources: Resources, sources: Sequence[Source], is_ours: bool = False) -> Resources:
     """Without the cluster, if anything lies in this process's memory or temporary folder."""
     is_ours |= any(
         source.identity() is None or source.name == TEMPORARY_LABELS for source in sources

@@ -118,6 +118,8 @@ def _write_by_strips(
         x, y = metadata.resolution
         tags |= {"TIFFTAG_XRESOLUTION": x, "TIFFTAG_YRESOLUTION": y, "TIFFTAG_RESOLUTIONUNIT": INCH}
     place = georeferencing_of(_geotags(metadata))
+    if place:  # Paper is then clear in a GIS, so the masks of several inks can be stacked.
+        place["nodata"] = 0
     with environment(), open_dataset(path, "GTiff", mode="w", **layout, **coding, **place) as mask:
         mask.update_tags(**tags)
         for box, strip in strips:

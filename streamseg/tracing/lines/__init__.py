@@ -1,0 +1,1 @@
+"""The centre lines of one tile: a skeleton, its graph, and which of its edges join."""

@@ -1,0 +1,103 @@
+"""Mends pinholes in strokes, and takes out what is too wide to be a stroke.
+
+`ranks` is a flat block, `stride` to a row, in a blank frame. `pixels` are those to trace.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy import ndarray
+
+from streamseg.jit import inlined, kernel
+from streamseg.tracing.columns import BLANK
+from streamseg.tracing.lines.neighbours import ACROSS, DOWN
+
+LARGEST_PINHOLE = 4  # pixels
+STRAIGHT, DIAGONAL = 3, 4  # the lengths of steps, for distances in whole numbers
+
+
+@inlined
+def _flood(ranks: ndarray, stride: int, rank: int, hole: ndarray) -> int:
+    """The size of the hole whose first pixel is given, or 0 if that is no pinhole."""
+    size, done = 1, 0
+    while done < size:
+        if not stride < hole[done] < len(ranks) - stride - 1:
+            return 0
+        for way in range(8):
+            other = hole[done] + ACROSS[way] + stride * DOWN[way]
+            is_new = ranks[other] != rank
+            for known in range(size):
+                is_new &= hole[known] != other
+            if is_new:
+                if size == len(hole) or ranks[other] != BLANK:
+                    return 0
+                hole[size] = other
+                size += 1
+        done += 1
+    return size
+
+
+@kernel
+def fill_pinholes(ranks: ndarray, stride: int, pixels: ndarray) -> int:
+    """Each would put a loop in a skeleton. Counts them."""
+    hole, count = np.empty(LARGEST_PINHOLE, np.int64), 0
+    for pixel in pixels:
+        rank, above = ranks[pixel], pixel - stride
+        is_roofed = (ranks[above] == rank) & (ranks[above + 1] == rank) & (ranks[above + 2] == rank)
+        if is_roofed & (ranks[pixel + 1] == BLANK) & (ranks[pixel + stride] == rank):
+            hole[0] = pixel + 1
+            for place in range(_flood(ranks, stride, rank, hole)):
+                ranks[hole[place]] = rank
+                count += 1
+    return count
+
+
+@kernel
+def has_square(ranks: ndarray, is_traced: ndarray, side: int) -> bool:
+    """Whether one class fills a cell of a grid. Both arrays are in rows and columns here."""
+    for top in range(0, ranks.shape[0] - side + 1, side):
+        for left in range(0, ranks.shape[1] - side + 1, side):
+            place = 0 if is_traced[top, left] else -1
+            while place >= 0:
+                if place == side * side:
+                    return True
+                is_same = ranks[top + place // side, left + place % side] == ranks[top, left]
+                place = place + 1 if is_same else -1
+    return False
+
+
+@kernel
+def wide_areas(ranks: ndarray, stride: int, pixels: ndarray, max_width: int, areas: ndarray) -> int:
+    """Copy to `areas` the middles of wide parts, and what lies downhill of them; count the pixels.
+
+    Depth falls all the way into a corner, but not along a stroke, so this keeps the one and leaves
+    the other.
+    """
+    depths = np.zeros(len(ranks), np.uint16)
+    for sweep in range(2):
+        for place in range(len(pixels)):
+            pixel = pixels[len(pixels) - 1 - place if sweep else place]
+            depth = np.int64(depths[pixel]) if sweep else 1 << 15
+            for way in range(4 - 4 * sweep, 8 - 4 * sweep):
+                other = pixel + ACROSS[way] + stride * DOWN[way]
+                beyond = depths[other] if ranks[other] == ranks[pixel] else 0
+                depth = min(depth, beyond + (DIAGONAL if way & 1 else STRAIGHT))
+            depths[pixel] = depth
+    queue, size, done = np.empty(len(pixels), np.int32), 0, 0
+    for pixel in pixels:
+        if 2 * depths[pixel] > STRAIGHT * (max_width + 1):
+            queue[size], areas[pixel] = pixel, ranks[pixel]
+            size += 1
+    for _ in range(max_width):  # Further than this, tiles might disagree.
+        done, fringe = size, queue[done:size]
+        for pixel in fringe:
+            for way in range(8):
+                other = pixel + ACROSS[way] + stride * DOWN[way]
+                if (
+                    not areas[other]
+                    and ranks[other] == ranks[pixel]
+                    and depths[other] < depths[pixel]
+                ):
+                    queue[size], areas[other] = other, ranks[pixel]
+                    size += 1
+    return size

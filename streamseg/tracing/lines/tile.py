@@ -1,0 +1,118 @@
+"""From a tile's ranks to the chains of its centre lines.
+
+Every choice rests on pixels within the halo, so two tiles make the same one near their seam.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.engine.tile_pass import Tile
+from streamseg.geometry import Box
+from streamseg.tracing.chains import Chains
+from streamseg.tracing.columns import BLANK, OUTSIDE
+from streamseg.tracing.lines.neighbours import COUNT
+
+PIXEL_BYTES = 60
+FRAME = 2  # blank pixels around a block, so that no kernel needs to mind its edge
+LEAST_REACH = 24  # Thin lines too need room for gaps, and to show their direction.
+SIMPLIFYING_SHARE = 0.4  # of the tolerance; the rest is for the pixels' own error
+
+
+class _Graph(NamedTuple):
+    """See `skeleton_kernel`."""
+
+    path: np.ndarray
+    starts: np.ndarray
+    forks: np.ndarray  # at each end of each edge
+    fork_pixels: np.ndarray
+    parents: np.ndarray  # of each fork, among those that touch
+
+
+def halo(max_width: int) -> int:
+    return 3 * max(max_width, LEAST_REACH) + 8
+
+
+def centre_lines(
+    strokes: np.ndarray, tile: Tile, tolerance: float, max_width: int
+) -> tuple[Chains, np.ndarray | None]:
+    """The tile's lines, and the ranks of any areas that are too wide for one.
+
+    In `strokes`, an ink that is not traced is OUTSIDE.
+    """
+    from streamseg.tracing.lines import area_kernel
+
+    block, inner = np.pad(strokes, FRAME), (slice(FRAME, -FRAME),) * 2
+    ranks, stride = block.reshape(-1), block.shape[1]
+    is_traced = (block != BLANK) & (block != OUTSIDE)
+    pixels, areas = np.flatnonzero(is_traced), None
+    if area_kernel.fill_pinholes(ranks, stride, pixels):
+        is_traced = (block != BLANK) & (block != OUTSIDE)
+        pixels = np.flatnonzero(is_traced)
+    if area_kernel.has_square(block, is_traced, max(max_width // 3, 1)):
+        wide = np.zeros_like(ranks)
+        if area_kernel.wide_areas(ranks, stride, pixels, max_width, wide):
+            # An area keeps its pinholes, as any outline does.
+            areas = wide.reshape(block.shape)[inner] * (strokes != BLANK)
+            pixels, ranks[wide > 0] = pixels[wide[pixels] == BLANK], OUTSIDE
+    return _lines(block, pixels, tile, tolerance, max_width), areas
+
+
+def _graph(block: np.ndarray, pixels: np.ndarray, most: int, codes: np.ndarray) -> _Graph:
+    from streamseg.tracing.lines import skeleton_kernel
+
+    ranks, stride = block.reshape(-1), block.shape[1]
+    pixels = pixels[: skeleton_kernel.thin(ranks, stride, pixels, codes)]
+    skeleton_kernel.prune(ranks, stride, pixels, most, codes)
+    links = COUNT[codes[pixels]]
+    fork_pixels = pixels[links > 2]
+    edges, parents = np.count_nonzero(links < 3), np.arange(len(fork_pixels), dtype=np.int32)
+    path, starts = np.empty(3 * edges + 1, np.int32), np.empty(edges + 1, np.int32)
+    forks = np.empty(2 * edges, np.int32)
+    edges = skeleton_kernel.find_edges(
+        codes, stride, pixels, fork_pixels, parents, path, starts, forks
+    )
+    return _Graph(
+        path[: starts[edges]], starts[: edges + 1], forks[: 2 * edges], fork_pixels, parents
+    )
+
+
+def _lines(
+    block: np.ndarray, pixels: np.ndarray, tile: Tile, tolerance: float, max_width: int
+) -> Chains:
+    from streamseg.tracing.lines import centre_kernel, gap_kernel, junction_kernel, line_kernel
+
+    ranks, stride, codes = block.reshape(-1), block.shape[1], np.zeros(block.size, np.uint8)
+    path, starts, forks, fork_pixels, parents = _graph(block, pixels, max_width, codes)
+    classes = ranks[path[starts[:-1]]]
+
+    points = np.empty((len(path), centre_kernel.POINT_COLUMNS), np.float32)
+    ends = np.empty((len(forks), centre_kernel.END_COLUMNS), np.float32)
+    sizes = np.empty(len(fork_pixels), np.float32)
+    centre_kernel.centre(ranks, stride, path, starts, max_width, points)
+    centre_kernel.fork_sizes(ranks, stride, fork_pixels, max_width, sizes)
+    centre_kernel.aim(points, starts, forks, sizes, ends)
+
+    partners, is_dropped = np.full(len(forks), -1, np.int32), np.zeros(len(classes), bool)
+    knots = np.zeros((len(fork_pixels), junction_kernel.KNOT_COLUMNS), np.float32)
+    longest = halo(max_width) // 2
+    gap_kernel.bridge(ranks, codes, stride, classes, starts, forks, ends, longest, partners)
+    junction_kernel.find_knots(
+        starts, forks, fork_pixels, sizes, stride, parents, knots, is_dropped
+    )
+    junction_kernel.drop_spurs(starts, forks, knots, partners, is_dropped)
+    junction_kernel.resolve(starts, forks, knots, ends, partners, is_dropped)
+    line_kernel.extend(ranks, stride, classes, forks, partners, points, starts, ends)
+
+    top, left = tile.outer.top - FRAME, tile.outer.left - FRAME
+    is_ours = np.zeros(block.shape, bool)
+    is_ours[tile.box.within(Box.of(block.shape).moved(top, left))] = True
+    crossings = 4 * sum(tile.box.shape) + len(forks)
+    chains = Chains.room(len(classes) + crossings, len(path) + 4 * crossings)
+    count = line_kernel.make_chains(
+        *(path, starts, points, classes, forks, ends, partners, is_dropped, is_ours.reshape(-1)),
+        *((left, top), (stride, tile.image[1]), SIMPLIFYING_SHARE * tolerance, *chains),
+    )
+    return chains.first(count)
