@@ -12,7 +12,7 @@ from streamseg.clustering.ic.method import IC
 from streamseg.components.table import Regions
 from streamseg.documents.layers import Layers
 from streamseg.errors import UsageError
-from streamseg.jobs import measuring
+from streamseg.jobs import measuring, tracing
 from streamseg.jobs.cleaning import CleanedPage, clean_image
 from streamseg.jobs.fitting import learn
 from streamseg.jobs.labelling import Pipeline
@@ -152,6 +152,17 @@ def regions(labels: Any, table: Location | None = None, **options: Any) -> Regio
     such as `image="scan.tif"`, `ids="ids.tif"` or `connectivity=4`.
     """
     return measuring.regions(labels, table, Measuring.of(options))
+
+
+def trace(labels: Any, output: Location, **options: Any) -> tracing.Vectors:
+    """Trace classes into polygons, or with `lines=True` into centre lines, for a GIS.
+
+    `labels` is a path, a URL, an array or a result. `output` ends in .gpkg, .geojson or .svg.
+    `options` are those of `streamseg.jobs.tracing.Tracing`, such as `classes=[1, "blue"]` or
+    `simplify=0`.
+    """
+    _check_output(output or "")
+    return tracing.trace(labels, output, tracing.Tracing.of(options))
 
 
 def evaluate(labels: Any, truths: Any, **options: Any) -> Scores:

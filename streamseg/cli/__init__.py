@@ -23,6 +23,7 @@ from streamseg.cli.regions import regions
 from streamseg.cli.report import report
 from streamseg.cli.segment import segment
 from streamseg.cli.terminal import complain
+from streamseg.cli.trace import trace
 from streamseg.errors import StreamsegError, UsageError, spell_options_as_flags
 from streamseg.version import __version__
 
@@ -36,7 +37,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (clean, demo, evaluate, fit, info, layers, pdf, regions, report, segment):
+for verb in (clean, demo, evaluate, fit, info, layers, pdf, regions, report, segment, trace):
     streamseg.add_command(verb)
 
 
