@@ -17,7 +17,8 @@ X, Y, WIDTH, POINT_COLUMNS = range(4)
 # An end's row has these too: the way out, and the pixels before X and Y that are not to be trusted.
 OUT_X, OUT_Y, SKIP, END_COLUMNS = range(3, 7)
 
-LARGEST_SHIFT = 1.0  # A cut across the stroke whose middle is further off has met another stroke.
+# A cut across a stroke has met another if its middle is off by more pixels, and share of its length.
+LARGEST_SHIFT, SHIFT_SHARE = 0.75, 0.125
 LEAST_SPAN, SPAN_WIDTHS, MOST_SPAN = 5, 3, 28  # the pixels that give an end its direction
 
 
@@ -64,7 +65,7 @@ def centre(
                 run(ranks, path[place], -step, most),
             )
             shift, width = np.float32(ahead - behind) / 2, np.float32(0)
-            if abs(shift) <= LARGEST_SHIFT and ahead < most and dx + dy > 0:
+            if abs(shift) <= LARGEST_SHIFT + SHIFT_SHARE * (ahead + behind) and ahead < most and dx + dy > 0:
                 width = np.float32(ahead + behind + 1) * max(dx, dy) / np.sqrt(dx * dx + dy * dy)
             else:
                 shift = np.float32(0)
@@ -98,7 +99,7 @@ def aim(points: ndarray, starts: ndarray, forks: ndarray, sizes: ndarray, ends: 
         reach = int(sizes[forks[end]]) if forks[end] >= 0 else 0
         width = _width_near(points, starts, end, min(reach, count // 3), min(count, reach + 12))
         # A skeleton bends where it meets another, and into a corner of a blunt end.
-        wanted = 1.25 * reach if forks[end] >= 0 else 0 if forks[end] == LOOP else width - 1
+        wanted = min(1.25 * reach, 3 * width) if forks[end] >= 0 else 0 if forks[end] == LOOP else width - 1
         skip = max(min(int(wanted), count // 3), 0)
         span = min(LEAST_SPAN + int(SPAN_WIDTHS * width), MOST_SPAN, count - skip)
         # A straight line, by least squares.

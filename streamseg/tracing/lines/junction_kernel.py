@@ -32,7 +32,7 @@ RUNG_WIDTHS, LEAST_RUNG = 2, 3  # A link this short between two lines only shows
 @inlined
 def _is_compact(knots: ndarray, knot: int) -> bool:
     extent = max(knots[knot, RIGHT] - knots[knot, LEFT], knots[knot, BOTTOM] - knots[knot, TOP])
-    return extent <= 2 * knots[knot, SIZE] + 3
+    return extent <= 1.5 * knots[knot, SIZE] + 2.5
 
 
 @kernel

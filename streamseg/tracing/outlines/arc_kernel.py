@@ -2,7 +2,7 @@
 
 The block is a flat array of ranks, `stride` to a row. Corner `c` lies between pixels `c`, `c + 1`,
 `c + stride` and `c + stride + 1`, so the cracks of the outermost pixels lead out of the block: an
-arc ends in the middle of those, where the next block takes it up. Points are in half pixels.
+arc ends in the middle of those, where the next block takes it up.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from streamseg.components.kernel import root_of, unite
 from streamseg.jit import inlined, kernel
 from streamseg.tracing.chain_kernel import copy_point
 from streamseg.tracing.columns import BLANK, CLASS, FREE, HEAD, OUTSIDE, REGION, STEPS, TAIL
-from streamseg.tracing.outlines.fit_kernel import ACROSS, DOWN, EAST, SOUTH, exact, smooth
+from streamseg.tracing.outlines.fit_kernel import ACROSS, DOWN, EAST, HALF, SOUTH, exact, smooth
 
 # An arc's row has these for each of its two sides, left first: the rank, the heading on which that
 # side sets out, and the heading on which its outline goes on after the arc.
@@ -109,6 +109,7 @@ def find_arcs(
     """Trace and count the arcs. `uprights` and `levels` are the pixels with a crack to their east
     and below them. With a negative `gate` the points are exact; see `fit_kernel.smooth`."""
     path = np.empty(len(uprights) + len(levels) + 1, np.uint8)
+    leans = np.empty(len(path), np.int8)
     count = size = starts[0] = 0
     for number in range(len(uprights) + len(levels)):
         is_level = number >= len(uprights)
@@ -143,7 +144,7 @@ def find_arcs(
         if gate < 0 or max(sides[2 * count, RANK], sides[2 * count + 1, RANK]) == OUTSIDE:
             size = exact(path, steps, x, y, ends, points, size)
         else:
-            size = smooth(path, steps, x, y, ends, gate, points, size)
+            size = smooth(path, leans, steps, x, y, ends, gate, points, size)
         count += 1
         starts[count] = size
     return count
@@ -174,6 +175,7 @@ def find_regions(
 
 @inlined
 def _key(x: int, y: int, heading: int, image_width: int) -> int:
+    x, y = x // HALF, y // HALF
     return ((y + 1) * (2 * image_width + 4) + x + 1) * 16 + 2 * heading + ((x | y) & 1)
 
 
@@ -193,7 +195,7 @@ def make_chains(
     """A chain for each traced side, with its region on the left. `column` is the block's first,
     and `origin` is the x and y of its first corner."""
     leaders = np.full(len(parents), -1, np.int32)
-    left, top = 2 * origin[0], 2 * origin[1]
+    left, top = STEPS * origin[0], STEPS * origin[1]
     count = size = 0
     for side in range(len(parents)):
         is_corner = side >= len(parents) - 2
@@ -202,14 +204,14 @@ def make_chains(
         if not is_traced(rank):
             continue
         if is_corner:  # This chain has no points. It only hands its region on.
-            rows[count, HEAD] = _key(left, top + 2 * depth, 0, image_width) + CORNER_KEY
+            rows[count, HEAD] = _key(left, top + STEPS * depth, 0, image_width) + CORNER_KEY
             rows[count, TAIL] = FREE
         else:
             low, high = arc_starts[side >> 1], arc_starts[(side >> 1) + 1]
             for step in range(high - low):
                 copy_point(arc_points, high - 1 - step if side & 1 else low + step, points, size)
                 x, y = points[size, 0] + left, points[size, 1] + top
-                points[size, 0], points[size, 1] = x * (STEPS // 2), y * (STEPS // 2)
+                points[size, 0], points[size, 1] = x, y
                 size += 1
                 if step == 0:
                     rows[count, HEAD] = _key(x, y, sides[side, SETS_OUT], image_width)

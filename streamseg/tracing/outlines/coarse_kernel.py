@@ -7,9 +7,10 @@ from numpy import ndarray
 
 from streamseg.jit import inlined, kernel
 from streamseg.tracing.chain_kernel import copy_point
+from streamseg.tracing.columns import STEPS
 from streamseg.tracing.segment_kernel import farthest
 
-CELL = 32  # half pixels, of the grid that finds the points near a triangle
+CELL = 16 * STEPS  # of the grid that finds the points near a triangle
 
 
 @inlined
@@ -27,7 +28,7 @@ def _coincide(points: ndarray, one: int, other: int) -> bool:
 
 @inlined
 def _cell(coordinate: int) -> int:
-    return (coordinate + 1) // CELL
+    return (coordinate + STEPS) // CELL
 
 
 @inlined
@@ -60,7 +61,7 @@ def coarsen(
 ) -> None:
     """Drop points in place, each only if its triangle with its neighbours is empty."""
     size = starts[-1]
-    cells = np.full((_cell(2 * shape[0]) + 1, _cell(2 * shape[1]) + 1), -1, np.int32)
+    cells = np.full((_cell(STEPS * shape[0]) + 1, _cell(STEPS * shape[1]) + 1), -1, np.int32)
     others, following = np.empty(size, np.int32), np.empty(size, np.int32)
     is_kept = np.ones(size, np.bool_)
     for place in range(size):
@@ -82,7 +83,7 @@ def coarsen(
                 )
                 if (
                     not is_needed
-                    and farthest(points, a, c)[1] <= tolerance**2
+                    and farthest(points, a, c)[1] <= (STEPS * tolerance) ** 2
                     and _is_empty(points, a, b, c, is_kept, cells, others)
                 ):
                     is_kept[b], following[a], has_changed, b = False, c, True, c

@@ -71,7 +71,7 @@ def _chains(
     starts, sides = starts[: arcs + 1], sides[: 2 * arcs]
     if tolerance > 1:
         on_edge = (sides[:, arc_kernel.RANK] == OUTSIDE).reshape(-1, 2).any(axis=1)
-        coarse_kernel.coarsen(points, starts, on_edge, block.shape, 2 * (tolerance - GATE_ERROR))
+        coarse_kernel.coarsen(points, starts, on_edge, block.shape, tolerance - GATE_ERROR)
     parents = np.arange(2 * arcs + 2, dtype=np.int32)
     arc_kernel.find_regions(ranks, stride, uprights, owners, parents)
     chains, column = Chains.room(len(parents), 2 * starts[-1]), block[:, 0].copy()
