@@ -17,6 +17,7 @@ BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
 FLANK, FLANK_RADIUS = 0.55, 3  # of the darkest pixel within so many
 KEPT_SHARE = 0.5
 SURE_MARK = 4  # a logit
+EVEN, EVEN_SHARE, FEW_CELLS = 0.025, 0.8, 12  # of the paper's light; of a patch's cells
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
 LIKE_PAPER, UNLIKE_PAPER = 0.08, 0.5  # in the logarithm of the light
@@ -89,7 +90,11 @@ def solids_of(likely: np.ndarray, cells: Cells, sheet: np.ndarray) -> np.ndarray
 
     size = count(parts[parts > 0])
     solid = count(parts[inner & lettered]) < LETTERED_SHARE * size
-    solid &= 2 * count(parts[level < SOLID]) > size
+    mean = np.bincount(parts.ravel(), level.ravel())[parts] / np.maximum(size, 1)[parts]
+    # A paler patch may be a stain or a shadow, unless it is as even as only print is.
+    is_even = count(parts[np.abs(level - mean) < EVEN]) > np.maximum(EVEN_SHARE * size, FEW_CELLS)
+    solid &= (2 * count(parts[level < SOLID]) > size) | is_even & (count(on_border(parts)) == 0)
+    solid[0] = False
     # What runs along the border, or into the surround, is more likely a gutter or a bed.
     solid &= (count(on_border(parts)) < min(parts.shape) / 2) & (count(parts[~sheet]) == 0)
     likely = likely & sheet & ~dilated(lettered & eroded(level < TINTED, 1), LETTERING_RADIUS)

@@ -68,13 +68,14 @@ class Compositor:
         chance, drawer = self.chance, self.drawer
         self.size = min(self.size, 60)
         grounds = {self.panel: 4, self.map: 2, self.reversed: 1, self.chart: 0.5, self.text: 6}
-        (ground := chance.weighted(grounds | {self.blank: 1.5}))(sheet)
-        if ground == self.blank and chance(0.5):
+        (ground := chance.weighted(grounds | {self.blank: 2.5}))(sheet)
+        if ground == self.blank and chance(0.3):
             sheet.print(drawer.dotted(sheet.shape, chance.between(20, 55)), self._any_ink())
         elif ground in (self.text, self.blank):
-            kinds = {drawer.stamp: 4, drawer.bullets: 2, drawer.brush: 1.5, drawer.bars: 1}
+            kinds = {drawer.stamp: 4, drawer.bullets: 2, drawer.brush: 1.5, drawer.bars: 3}
             marks = chance.weighted(kinds | {drawer.contours: 1})(sheet.shape)
-            sheet.print(self._worn(marks), self._any_ink() if chance(0.5) else self._other_ink())
+            colour = self._any_ink() if chance(0.6) else self._other_ink()
+            sheet.print(self._worn(marks) if chance(0.6) else marks, colour, opaque=chance(0.35))
 
     def annotate(self, sheet: Sheet) -> None:
         """What others add: lines, ruling, highlighter, stamps and notes."""
@@ -90,7 +91,8 @@ class Compositor:
             high = max(self.size * chance.between(1, 1.6), 14)
             part = sheet.part(self._anywhere(sheet, (int(high), chance.whole(3 * high, 800))))
             streaks = 1 + 0.06 * chance.noise(part.shape, 3, 30)
-            part.tint(streaks * chance.between(0.7, 1), self._bright(DARKEST_HIGHLIGHTER))
+            cover = streaks * chance.between(0.7, 1) * ~part.fill
+            part.tint(cover, self._bright(DARKEST_HIGHLIGHTER))
             part.fill[:] = True
         for _ in range(chance(0.3) * chance.whole(1, 2)):
             side = chance.whole(90, 500)
@@ -108,7 +110,7 @@ class Compositor:
             note = (
                 drawer.writing(part.shape, size) if chance(0.4) else drawer.type(part.shape, size)
             )
-            part.print(self._worn(note), self._other_ink())
+            part.print(self._worn(note), self._other_ink(), opaque=chance(0.25))
 
     def blank(self, sheet: Sheet) -> None:
         """Bare paper, with at most a page number."""
@@ -146,7 +148,7 @@ class Compositor:
             sheet.fill |= cover > 0.5
             return
         if chance(0.5):
-            sheet.print(self.drawer.bars(sheet.shape), self._any_ink())
+            sheet.print(self.drawer.bars(sheet.shape), self._any_ink(), opaque=chance(0.3))
             return
         part = sheet.part(self._anywhere(sheet, (chance.whole(30, 260), chance.whole(30, 500))))
         cover = self.drawer.outline(part.shape) if chance(0.5) else np.ones(part.shape, np.float32)
@@ -273,9 +275,9 @@ class Compositor:
     def _any_ink(self) -> np.ndarray:
         """The page's own, or another that is dark enough to be no tint."""
         chance = self.chance
-        if chance(0.45):
+        if chance(0.35):
             return self.colour
-        darkness = 1 - chance.colour(chance.pick([(0, 0.1), (0.6, 1), (0.6, 1)]), (0.3, 0.9))
+        darkness = 1 - chance.colour(chance.pick([(0, 0.1), (0.6, 1), (0.6, 1)]), (0.3, 1))
         return (1 - darkness * chance.between(0.4, 0.8) / grey(darkness)).clip(0.03)
 
     def _bright(self, darkest: float) -> np.ndarray:

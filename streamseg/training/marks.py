@@ -26,7 +26,7 @@ EM = 48  # pixels, in a galley
 GALLEY_LINES, GALLEY_WIDTH = 12, 1400
 GALLEYS = 160  # Setting type is slow, so this many are kept, and one is replaced now and then.
 FAINTEST_HAIRLINE = 0.22  # of a pixel
-PEN_EDGE, TYPE_EDGE = 0.3, 0.55  # of a stroke's darkness: where its outline lies
+PEN_EDGE, TYPE_EDGE = 0.15, 0.55  # of a stroke's darkness: where its outline lies
 
 
 class Marks(NamedTuple):
@@ -98,7 +98,10 @@ class Drawer:
         both = np.stack([page.strokes, page.ink * np.uint8(255)])
         part = self.chance.window(both, (int(shape[0] / zoom) + 1, int(shape[1] / zoom) + 1))
         cover, truth = resized(part, shape, Image.Resampling.BICUBIC)
-        return Marks(unit(cover), trimmed(truth > 127, cover, PEN_EDGE))
+        truth, cover = trimmed(truth > 127, cover, PEN_EDGE), unit(cover)
+        if self.chance(0.3):  # A pointed pen's hairlines are far paler than its downstrokes.
+            cover *= 0.4 + 0.6 * dilated(cover, 1) ** 2
+        return Marks(cover, truth)
 
     def ruling(self, shape: Shape, pitch: float, skew: float = 0) -> Marks:
         chance = self.chance

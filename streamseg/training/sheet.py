@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from streamseg.documents.ground import grey
 from streamseg.geometry import Box, Shape
 from streamseg.training.marks import Marks
 
@@ -40,8 +41,12 @@ class Sheet:
         """Lay on something opaque."""
         self.pixels += cover * (colour - self.pixels)
 
-    def print(self, marks: Marks, colour: np.ndarray) -> None:
-        self.tint(marks.cover, colour)
+    def print(self, marks: Marks, colour: np.ndarray, opaque: bool = False) -> None:
+        """An opaque ink keeps its own hue on yellowed paper."""
+        if opaque:
+            self.paint(marks.cover, colour * grey(self.pixels))
+        else:
+            self.tint(marks.cover, colour)
         self.ink |= marks.truth
 
     def hide(self, cover: np.ndarray, colour: np.ndarray | float) -> None:

@@ -15,7 +15,7 @@ from streamseg.training.sheet import Sheet
 
 REAL_SIDE = 640
 SPECIMEN_SHAPE = 256, 320
-SMALL_ZOOM = 0.75
+SMALL_ZOOM = 0.6
 
 
 def synthetic_page(drawer: Drawer) -> Sheet:
