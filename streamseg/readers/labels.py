@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,7 @@ class LabelSource(Source):
         """`run` is that of the record, where streamseg wrote these labels."""
         made_by, classes = (run or {}).get("method"), (run or {}).get("classes", ())
         self.grounds = [0, *(entry["label"] for entry in classes if entry.get("kind") in GROUNDS)]
+        self.classes: Sequence[dict[str, Any]] = classes
         self.source, self.made_by, self.name = source, made_by, source.name
         header = source.header
         stored = getattr(source, "_stored", source)

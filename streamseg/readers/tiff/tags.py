@@ -72,6 +72,8 @@ def shape_of(page: TiffPage) -> tuple[int, int]:
 
 
 def nodata_of(page: TiffPage) -> tuple[float] | None:
+    if page.bitspersample == 1 and page.software == "streamseg":
+        return None  # Our masks call their paper nodata only so that a GIS shows it clear.
     try:
         nodata = float(page.tags.valueof(42113, "").replace(",", "."))
     except ValueError:

@@ -23,7 +23,7 @@ def _flood(ranks: ndarray, stride: int, rank: int, hole: ndarray) -> int:
     while done < size:
         if not stride < hole[done] < len(ranks) - stride - 1:
             return 0
-        for way in range(8):
+        for way in range(0, 8, 2):
             other = hole[done] + ACROSS[way] + stride * DOWN[way]
             is_new = ranks[other] != rank
             for known in range(size):
@@ -42,9 +42,10 @@ def fill_pinholes(ranks: ndarray, stride: int, pixels: ndarray) -> int:
     """Each would put a loop in a skeleton. Counts them."""
     hole, count = np.empty(LARGEST_PINHOLE, np.int64), 0
     for pixel in pixels:
-        rank, above = ranks[pixel], pixel - stride
-        is_roofed = (ranks[above] == rank) & (ranks[above + 1] == rank) & (ranks[above + 2] == rank)
-        if is_roofed & (ranks[pixel + 1] == BLANK) & (ranks[pixel + stride] == rank):
+        rank, after = ranks[pixel], pixel + 1
+        while (ranks[after] == BLANK) & (ranks[after - stride] == rank):
+            after += 1
+        if (pixel + 1 < after <= pixel + 1 + LARGEST_PINHOLE) & (ranks[after] == rank):
             hole[0] = pixel + 1
             for place in range(_flood(ranks, stride, rank, hole)):
                 ranks[hole[place]] = rank

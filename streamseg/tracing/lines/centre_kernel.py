@@ -14,12 +14,16 @@ from streamseg.tracing.lines.skeleton_kernel import LOOP, run, thickness
 
 # A point's row. Where a stroke is not plain, its WIDTH is 0.
 X, Y, WIDTH, POINT_COLUMNS = range(4)
-# An end's row has these too: the way out, and the pixels before X and Y that are not to be trusted.
-OUT_X, OUT_Y, SKIP, END_COLUMNS = range(3, 7)
+# An end's row has these too: the way out, the pixels before X and Y that are not to be trusted, and
+# the pixels from there on that gave the way.
+OUT_X, OUT_Y, SKIP, SPAN, END_COLUMNS = range(3, 8)
 
 # A cut across a stroke has met another if its middle is off by more pixels, and share of its length.
 LARGEST_SHIFT, SHIFT_SHARE = 0.75, 0.125
-LEAST_SPAN, SPAN_WIDTHS, MOST_SPAN = 5, 3, 28  # the pixels that give an end its direction
+PLAIN, PLAIN_SHARE = 0.6, 0.1  # how far a plain stroke's width varies, in pixels and as a share
+# An end's direction comes from at least so many pixels and widths, and from more where it is straight.
+LEAST_SPAN, SPAN_WIDTHS, MOST_SPAN = 6, 1, 27
+STRAIGHT = 0.27  # pixels, as a root mean square; the grid alone gives nearly this
 
 
 @inlined
@@ -65,7 +69,11 @@ def centre(
                 run(ranks, path[place], -step, most),
             )
             shift, width = np.float32(ahead - behind) / 2, np.float32(0)
-            if abs(shift) <= LARGEST_SHIFT + SHIFT_SHARE * (ahead + behind) and ahead < most and dx + dy > 0:
+            if (
+                abs(shift) <= LARGEST_SHIFT + SHIFT_SHARE * (ahead + behind)
+                and ahead < most
+                and dx + dy > 0
+            ):
                 width = np.float32(ahead + behind + 1) * max(dx, dy) / np.sqrt(dx * dx + dy * dy)
             else:
                 shift = np.float32(0)
@@ -91,25 +99,48 @@ def fork_sizes(ranks: ndarray, stride: int, forks: ndarray, most: int, sizes: nd
         sizes[fork] = thickness(ranks, stride, forks[fork], most)
 
 
+@inlined
+def _fit(points: ndarray, starts: ndarray, end: int, skip: int, span: int, row: ndarray) -> float:
+    """Lay a straight line through some of an end's points. Gives their mean square distance."""
+    near = place_of(starts, end, skip)
+    x, y = points[near, X], points[near, Y]
+    mean_x = mean_y = out_x = out_y = xx = xy = yy = 0.0
+    for inward in range(span):
+        place, lever = near - inward if end & 1 else near + inward, (span - 1) / 2 - inward
+        dx, dy = points[place, X] - x, points[place, Y] - y
+        mean_x, mean_y, out_x, out_y = (
+            mean_x + dx,
+            mean_y + dy,
+            out_x + lever * dx,
+            out_y + lever * dy,
+        )
+        xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
+    length = max(np.sqrt(out_x**2 + out_y**2), 1e-9)
+    out_x, out_y = out_x / length, out_y / length
+    aside = (mean_y * out_x - mean_x * out_y) / span
+    row[X], row[Y], row[OUT_X], row[OUT_Y] = x - aside * out_y, y + aside * out_x, out_x, out_y
+    return (yy * out_x**2 - 2 * xy * out_x * out_y + xx * out_y**2) / span - aside**2
+
+
 @kernel
 def aim(points: ndarray, starts: ndarray, forks: ndarray, sizes: ndarray, ends: ndarray) -> None:
     """Fill each end's row. `forks` has its fork, and `sizes` the thickness of each fork."""
     for end in range(len(forks)):
         count = pixels_in(starts, end)
-        reach = int(sizes[forks[end]]) if forks[end] >= 0 else 0
-        width = _width_near(points, starts, end, min(reach, count // 3), min(count, reach + 12))
+        near = min(2 * int(sizes[forks[end]]) if forks[end] >= 0 else 0, count // 3)
+        width = _width_near(points, starts, end, near, min(count, near + MOST_SPAN))
         # A skeleton bends where it meets another, and into a corner of a blunt end.
-        wanted = min(1.25 * reach, 3 * width) if forks[end] >= 0 else 0 if forks[end] == LOOP else width - 1
-        skip = max(min(int(wanted), count // 3), 0)
-        span = min(LEAST_SPAN + int(SPAN_WIDTHS * width), MOST_SPAN, count - skip)
-        # A straight line, by least squares.
-        mean_x = mean_y = out_x = out_y = moment = 0.0
-        for inward in range(span):
-            place, lever = place_of(starts, end, skip + inward), (span - 1) / 2 - inward
-            mean_x, mean_y = mean_x + points[place, X], mean_y + points[place, Y]
-            out_x, out_y = out_x + lever * points[place, X], out_y + lever * points[place, Y]
-            moment += lever * lever
-        length, lever = max(np.sqrt(out_x**2 + out_y**2), 1e-9), (span - 1) / 2 / max(moment, 1e-9)
-        ends[end, X], ends[end, Y] = mean_x / span + lever * out_x, mean_y / span + lever * out_y
-        ends[end, OUT_X], ends[end, OUT_Y] = out_x / length, out_y / length
-        ends[end, WIDTH], ends[end, SKIP] = width, skip
+        least, most = 0.8 * width - 0.5, 1.5 * width - 1
+        if forks[end] >= 0:
+            least, most = min(1.25 * sizes[forks[end]], 2 * width), 3 * width + 1
+        skip = 0
+        while forks[end] != LOOP and skip + 1 <= min(most, count // 3):
+            found = points[place_of(starts, end, skip), WIDTH]
+            if skip + 1 > least and found and abs(found - width) <= PLAIN + PLAIN_SHARE * width:
+                break
+            skip += 1
+        span = min(MOST_SPAN, count - skip - min(skip, count // 4))
+        shortest = min(LEAST_SPAN + int(SPAN_WIDTHS * width), span)
+        while _fit(points, starts, end, skip, span, ends[end]) > STRAIGHT**2 and span > shortest:
+            span = max(span * 2 // 3, shortest)
+        ends[end, WIDTH], ends[end, SKIP], ends[end, SPAN] = width, skip, span

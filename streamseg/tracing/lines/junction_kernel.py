@@ -10,9 +10,8 @@ from numpy import ndarray
 
 from streamseg.components.kernel import root_of, unite
 from streamseg.jit import inlined, kernel
-from streamseg.tracing.lines.centre_kernel import OUT_X, OUT_Y, WIDTH, X, Y, pixels_in
+from streamseg.tracing.lines.centre_kernel import OUT_X, OUT_Y, SPAN, WIDTH, X, Y, pixels_in
 from streamseg.tracing.lines.gap_kernel import (
-    BEND_COST,
     NEVER,
     allowed_offset,
     is_agreed,
@@ -24,6 +23,7 @@ from streamseg.tracing.lines.skeleton_kernel import LOOP, NO_FORK
 LEFT, TOP, RIGHT, BOTTOM, SIZE, KNOT_COLUMNS = range(6)  # a knot's row: its box, and its thickness
 LEAST_SPUR, SPUR_WIDTHS = 5, 1.5  # A free branch is a spur up to so many pixels and widths.
 SHARPEST_BEND = 0.7  # of a line through a crossing; 41 degrees
+SPAN_COST = 0.25
 MOST_ARMS = 8
 SHARED_WIDTHS, LEAST_SHARED = 6, 8  # Lines that cross at a low angle share so long a stretch.
 RUNG_WIDTHS, LEAST_RUNG = 2, 3  # A link this short between two lines only shows that they touch.
@@ -106,8 +106,10 @@ def _pair_up(
             distance, offset, bend = misfit(ends, arms[one], arms[other])
             fits = offset <= allowed_offset(ends, arms[one], arms[other], distance)
             fits = fits and bend <= SHARPEST_BEND and (may_stay or one >> 1 != other >> 1)
-            propose(best, costs, one, other if fits else -1, offset + BEND_COST * bend)
-            propose(best, costs, other, one if fits else -1, offset + BEND_COST * bend)
+            # The longer both run straight, the more a bend between them counts.
+            cost = offset + bend * SPAN_COST * min(ends[arms[one], SPAN], ends[arms[other], SPAN])
+            propose(best, costs, one, other if fits else -1, cost)
+            propose(best, costs, other, one if fits else -1, cost)
     total = 0.0
     for one in range(count):
         total += costs[one, 0] if is_agreed(best, costs, one) else NEVER

@@ -20,8 +20,6 @@ from streamseg.tracing.columns import (
     WIDTHS,
 )
 from streamseg.tracing.lines.centre_kernel import (
-    OUT_X,
-    OUT_Y,
     SKIP,
     WIDTH,
     X,
@@ -29,68 +27,8 @@ from streamseg.tracing.lines.centre_kernel import (
     pixels_in,
     place_of,
 )
-from streamseg.tracing.lines.gap_kernel import pixel_at
 from streamseg.tracing.lines.skeleton_kernel import NO_FORK
 from streamseg.tracing.segment_kernel import farthest
-
-EDGE_DOUBT = 0.2  # pixels; one this near to the side of a stroke says nothing of its end
-LEAST_CAPPED = 2.0  # A thinner stroke simply ends at its last pixel.
-
-
-@inlined
-def _cap(
-    ranks: ndarray, stride: int, rank: int, x: float, y: float, end: ndarray, tip: float
-) -> float:
-    """How far ahead of a point the pen stopped, where the ink stops at about `tip`.
-
-    Pixels of ink and of paper bound that from both sides, both for a round pen and for a blunt one.
-    """
-    half, dx, dy = end[WIDTH] / 2, end[OUT_X], end[OUT_Y]
-    least_round = least_blunt = -half
-    most_round = most_blunt = tip + 1
-    reach = int(half) + 2
-    for row in range(int(y + tip * dy) - reach, int(y + tip * dy) + reach + 2):
-        for column in range(int(x + tip * dx) - reach, int(x + tip * dx) + reach + 2):
-            along, aside = (column - x) * dx + (row - y) * dy, (row - y) * dx - (column - x) * dy
-            if abs(aside) <= half - EDGE_DOUBT and tip - half - 1 <= along <= tip + 1:
-                centre = along - np.sqrt(half * half - aside * aside)
-                if ranks[pixel_at(ranks, stride, column, row)] == rank:
-                    least_round, least_blunt = max(least_round, centre), max(least_blunt, along)
-                else:
-                    most_round, most_blunt = min(most_round, centre), min(most_blunt, along)
-    is_round = most_round - least_round >= min(most_blunt - least_blunt, 0)
-    is_blunt = most_blunt - least_blunt >= min(most_round - least_round, 0)
-    total = is_round * (least_round + most_round) + is_blunt * (least_blunt + most_blunt)
-    return total / (2 * (is_round + is_blunt))
-
-
-@kernel
-def extend(
-    ranks: ndarray,
-    stride: int,
-    classes: ndarray,
-    forks: ndarray,
-    partners: ndarray,
-    points: ndarray,
-    starts: ndarray,
-    ends: ndarray,
-) -> None:
-    """Move each free end to where the pen stopped: a blunt edge, or the middle of a round one."""
-    for end in range(len(forks)):
-        if forks[end] != NO_FORK or partners[end] >= 0:
-            continue
-        place, rank = place_of(starts, end, int(ends[end, SKIP])), classes[end >> 1]
-        x, y, half = points[place, X], points[place, Y], ends[end, WIDTH] / 2
-        dx, dy, ahead = ends[end, OUT_X], ends[end, OUT_Y], 0.25
-        while ahead < 1.5 * ends[end, SKIP] + 2 * half + 1:
-            if ranks[pixel_at(ranks, stride, x + ahead * dx, y + ahead * dy)] != rank:
-                break
-            ahead += 0.5
-        ahead -= 0.25
-        is_capped = 2 * half >= LEAST_CAPPED
-        ahead = _cap(ranks, stride, rank, x, y, ends[end], ahead) if is_capped else ahead - half
-        ahead = max(ahead, 0.0)
-        ends[end, X], ends[end, Y] = x + ahead * dx, y + ahead * dy
 
 
 @inlined

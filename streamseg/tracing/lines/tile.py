@@ -82,7 +82,13 @@ def _graph(block: np.ndarray, pixels: np.ndarray, most: int, codes: np.ndarray) 
 def _lines(
     block: np.ndarray, pixels: np.ndarray, tile: Tile, tolerance: float, max_width: int
 ) -> Chains:
-    from streamseg.tracing.lines import centre_kernel, gap_kernel, junction_kernel, line_kernel
+    from streamseg.tracing.lines import (
+        cap_kernel,
+        centre_kernel,
+        gap_kernel,
+        junction_kernel,
+        line_kernel,
+    )
 
     ranks, stride, codes = block.reshape(-1), block.shape[1], np.zeros(block.size, np.uint8)
     path, starts, forks, fork_pixels, parents = _graph(block, pixels, max_width, codes)
@@ -104,7 +110,7 @@ def _lines(
     )
     junction_kernel.drop_spurs(starts, forks, knots, partners, is_dropped)
     junction_kernel.resolve(starts, forks, knots, ends, partners, is_dropped)
-    line_kernel.extend(ranks, stride, classes, forks, partners, points, starts, ends)
+    cap_kernel.extend(ranks, stride, classes, forks, partners, ends)
 
     top, left = tile.outer.top - FRAME, tile.outer.left - FRAME
     is_ours = np.zeros(block.shape, bool)
