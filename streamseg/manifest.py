@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from streamseg.locations import Location
 from streamseg.store.destination import Destination, exclusively, writing
 
 Row = dict[str, Any]
+Compare = Callable[[Iterator[Row]], Callable[[Row], Row]]
 VERSION = 1
 NAME = re.compile(r"manifest(-\d+-of-\d+)?\.jsonl")
 MARK = ".streamseg"  # in every folder that a run writes to, for what it must remember
@@ -21,6 +22,7 @@ RECEIPTS = f"{MARK}/receipts"
 OWNER = f"{MARK}/results"  # in a folder of masks or previews: the way to their labels
 INHERITED = f"{MARK}/inherited"  # It holds files of release 0.1.0, which wrote no receipts.
 RUN_KEYS = ("width", "height", "classes", "flags", "seconds")  # that a row takes from its run
+UNASSESSED: Row = {"risk": None, "reasons": []}  # as a run before these keys, or a failure, is
 NEEDED = {"input", "page", "output", "status", "stamp", "finished"}
 
 
@@ -35,6 +37,7 @@ class Place(NamedTuple):
     output: str | None
     output_stamp: str | None
     has_receipts: bool  # Rows of release 0.1.0 have none.
+    risk: float | None
 
 
 def manifests(folder: Location) -> list[Path]:
@@ -67,7 +70,7 @@ def current_places(folder: Location) -> dict[str, list[Place]]:
     for manifest in manifests(folder):
         for offset, row in _parsed(manifest):
             known = row.get("pages", 1), row["output"], row.get("output_stamp"), "settings" in row
-            place = Place(row["finished"], row["page"], manifest, offset, *known)
+            place = Place(row["finished"], row["page"], manifest, offset, *known, row.get("risk"))
             places.setdefault(row["input"], []).append(place)
     for found in places.values():
         if len(found) > 1:
@@ -80,11 +83,16 @@ def current_places(folder: Location) -> dict[str, list[Place]]:
 
 def read_rows(folder: Location) -> Iterator[Row]:
     """The current row of every page in a folder of results, from all shards, by input."""
-    return map(json.loads, _current_lines(current_places(folder)))
+    return map(_row_of, _current_lines(current_places(folder)))
 
 
 def read_row(place: Place) -> Row:
-    return dict(json.loads(*_current_lines({"": [place]})))
+    return _row_of(*_current_lines({"": [place]}))
+
+
+def _row_of(line: bytes) -> Row:
+    row = json.loads(line)
+    return dict(row | {key: value for key, value in UNASSESSED.items() if key not in row})
 
 
 def _current_lines(places: dict[str, list[Place]], only: Path | None = None) -> Iterator[bytes]:
@@ -122,14 +130,21 @@ class Manifest:
         self._appended = False
         self._forgotten: set[str] = set()
 
+    @classmethod
+    def at(cls, path: Path) -> Manifest:
+        numbers = [int(number) for number in re.findall(r"\d+", path.name)]
+        return cls(path.parent, (numbers[0], numbers[1]) if numbers else None)
+
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, compare: Compare | None = None, ends_redoing: bool = True) -> Iterator[None]:
+        """`compare` sees all the folder's rows at the end, and may then revise this manifest's."""
         with writing(str(self.path)), exclusively(self._state.with_suffix(".lock"), self.path):
             self.path.touch()
             yield
             if self._appended or self._forgotten:
-                self._tidy()
-            self._state.with_suffix(".redo").unlink(missing_ok=True)
+                self._tidy(compare)
+            if ends_redoing:
+                self._state.with_suffix(".redo").unlink(missing_ok=True)
 
     def redoing_since(self, now: float) -> float:
         """When the redoing of every page began. An interrupted run leaves this for the next."""
@@ -149,13 +164,17 @@ class Manifest:
         """Drop this manifest's rows about these inputs when the run ends."""
         self._forgotten.update(inputs)
 
-    def _tidy(self) -> None:
+    def _tidy(self, compare: Compare | None) -> None:
         places = current_places(self.path.parent)
         for name in self._forgotten:
             places.pop(name, None)
         scratch = self._state.with_suffix(".tidy")
+        lines = _current_lines(places, only=self.path)
+        if compare:
+            revise = compare(map(json.loads, _current_lines(places)))
+            lines = (json.dumps(revise(json.loads(line))).encode() + b"\n" for line in lines)
         with scratch.open("wb") as file:
-            file.writelines(_current_lines(places, only=self.path))
+            file.writelines(lines)
             file.flush()
             os.fsync(file.fileno())
         scratch.replace(self.path)

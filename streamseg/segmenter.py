@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
@@ -25,6 +26,7 @@ from streamseg.store.tiles import TileStore
 
 MODEL_FORMAT = "streamseg-model"
 MODEL_VERSION = 1
+NOTABLE, WORTH_A_LOOK = 0.2, 0.5  # risks
 Level = Annotated[float, msgspec.Meta(ge=0, le=255)]
 
 
@@ -75,11 +77,20 @@ class Assessment(NamedTuple):
     risk: float  # from 0 to 1
     reasons: tuple[Reason, ...] = ()  # the weightiest first
 
+    @classmethod
+    def of(cls, reasons: Sequence[Reason]) -> Assessment:
+        """Slight reasons add to the risk, but are not listed."""
+        ranked = sorted(reasons, key=lambda reason: -reason.risk)
+        listed = (r._replace(risk=round(r.risk, 3)) for r in ranked if r.risk >= NOTABLE)
+        return cls(combined(reason.risk for reason in ranked), tuple(listed))
+
 
 class Outcome(NamedTuple):
     model: Model
     planes: Mapping[str, TileStore]  # the labels, and any others of `TilePass.wanted` that it makes
     flags: tuple[str, ...] = ()  # what a person may want to look at, such as "negative"
+    assessment: Assessment | None = None  # Only `layers` makes one,
+    survey: Any = None  # and this, from which a preview of corrections starts.
 
 
 class Segmenter(Protocol):
@@ -254,6 +265,11 @@ class Method(Parameters, ABC):
 
     def segment(self, tile_pass: TilePass) -> Outcome:
         return self.fit(tile_pass).segment(tile_pass)
+
+
+def combined(risks: Iterable[float]) -> float:
+    """By their squares, so that the greatest counts most and many slight ones stay slight."""
+    return round(math.sqrt(1 - math.prod(1 - risk**2 for risk in risks)), 3)
 
 
 def label_dtype(classes: int) -> np.dtype:

@@ -41,6 +41,14 @@ def run_and_print(
             click.echo(f"Passed over as not images: {printable(kinds)}")
         for reason, pages in result.redone.items():
             click.echo(f"Done again because {printable(reason)}: {counted(pages, 'page')}")
+        if result.riskiest:
+            click.echo("Riskiest pages:")
+        for row in result.riskiest:
+            name = row["input"] + (f", page {row['page']}" if row["page"] else "")
+            flags = (
+                ", ".join(reason["flag"] for reason in row["reasons"]) or "several slight doubts"
+            )
+            click.echo(f"  {row['risk']:.2f}  {printable(name)}: {flags}")
         if result.kept:
             click.echo(
                 f"Kept as someone has changed them: {counted(len(result.kept), 'file')}, "

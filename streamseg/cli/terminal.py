@@ -66,8 +66,15 @@ def print_result(result: RunSummary, quiet: bool, as_json: bool) -> None:
             click.echo(
                 f"The run took {black:g} for black and {white:g} for white; --range sets them"
             )
+        if hints := result.figures.get("hints"):
+            click.echo(f"Hints: {printable(hints)}")
         if result.flags:
-            click.echo(f"Worth a look: {', '.join(result.flags)}")
+            click.echo(f"Worth a look: {printable(', '.join(result.flags))}")
+        if result.risk is not None:
+            click.echo(f"Risk: {result.risk:.2f}")
+        for reason in result.reasons:
+            places = "; ".join(f"{x + w // 2}, {y + h // 2}" for x, y, w, h in reason.places)
+            click.echo(f"  {printable(reason.text)}" + f" Look at x, y = {places}." * bool(places))
 
 
 @contextmanager

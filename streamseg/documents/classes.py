@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from streamseg.documents.corrections.examples import Pointed
+from streamseg.documents.corrections.lesson import Taught
+from streamseg.documents.corrections.revising import Corrections
+from streamseg.documents.corrections.spots import ACROSS, STRENGTH, UP
+from streamseg.documents.hints import MOST_CLASSES, PAPER
 from streamseg.documents.inks import BLACK, Ink, absent, match, names_of
+from streamseg.documents.inks.colour import direction_of
 from streamseg.documents.labelling import Labels
-from streamseg.documents.layer import FILL_NAMES, LAST_LABEL, TINTS, Layer
+from streamseg.documents.layer import FILL_NAMES, LAST_LABEL, TINTS, Example, Layer
 from streamseg.documents.page import Page
 from streamseg.errors import InputError
 from streamseg.segmenter import colour_of
@@ -58,6 +64,45 @@ def assigned(
     )
 
 
+def with_taught(classes: Sequence[Layer], page: Page, taught: Mapping[str, Pointed]) -> list[Layer]:
+    """With the classes that a person has pointed at. A known name keeps its label."""
+    classes = list(classes)
+    for name, (examples, in_picture) in taught.items():
+        if len(examples):
+            rows = tuple(map(tuple, examples.astype(float).round(3).tolist()))
+            known = (c for c in classes if (c.label == 0 if name == PAPER else c.name == name))
+            namesake = next(known, paper(page) if name == PAPER else None)
+            colour = _ink_like(examples).colour(page.paper)
+            _add_ink(classes, name, colour, namesake, examples=rows, in_pictures=in_picture)
+    if len({layer.label for layer in classes if layer.examples}) > MOST_CLASSES:
+        raise InputError(f"the model and the hints teach more than {MOST_CLASSES} classes")
+    return classes
+
+
+def taught_among(classes: Sequence[Layer]) -> dict[int, Taught]:
+    """By label."""
+    rows: dict[int, list[Example]] = {}
+    for layer in classes:
+        if layer.examples:
+            rows.setdefault(layer.label, []).extend(layer.examples)
+    return {label: Taught(np.array(own, np.float32), label == 0) for label, own in rows.items()}
+
+
+def corrected(labels: Labels, taught: Mapping[int, Taught], corrections: Corrections) -> Labels:
+    """Taught classes follow the page's own inks."""
+    return labels._replace(
+        inks=(*labels.inks, *(_ink_like(own.examples) for own in taught.values())),
+        of_inks=np.array([*labels.of_inks, *taught], np.uint8),
+        corrections=corrections,
+    )
+
+
+def _ink_like(examples: np.ndarray) -> Ink:
+    usual = np.median(examples, axis=0).tolist()
+    hue = usual[ACROSS], usual[UP]
+    return Ink(hue, min(float(np.exp(usual[STRENGTH]) / direction_of(hue).mean()), 1.0))
+
+
 def _add_page(classes: list[Layer], page: Page, found: Sequence[Ink]) -> list[int]:
     """Append what `classes` lack. Returns the place among them of each ink that was found."""
     known = [place for place, layer in enumerate(classes) if layer.hue]
@@ -67,8 +112,8 @@ def _add_page(classes: list[Layer], page: Page, found: Sequence[Ink]) -> list[in
     for ink, name, same in zip(found, plain, matches, strict=True):
         places.append(len(classes) if same is None else known[same])
         if same is None:
-            first = 1 + max((c.label for c in classes if c.label < FIRST_FILL), default=0)
-            _append(classes, first, name, ink.colour(page.paper), kind="ink", **_stored(ink))
+            namesakes = (layer for layer in classes if layer.examples and layer.name == name)
+            _add_ink(classes, name, ink.colour(page.paper), next(namesakes, None), **_stored(ink))
     for tint, colour in page.fill_colours.items():
         if all(layer.tint != TINTS[tint] for layer in classes):
             _append(
@@ -77,6 +122,18 @@ def _add_page(classes: list[Layer], page: Page, found: Sequence[Ink]) -> list[in
     if page.picture_colour is not None and all(layer.kind != "picture" for layer in classes):
         _append(classes, PICTURE, "picture", page.picture_colour, kind="picture")
     return places
+
+
+def _add_ink(
+    classes: list[Layer], name: str, colour: np.ndarray, namesake: Layer | None, **more: Any
+) -> None:
+    """A new class, or a further way to recognise its `namesake`."""
+    if namesake:
+        shared = {key: getattr(namesake, key) for key in ("label", "colour", "kind", "tint")}
+        classes.append(Layer(name=name, **shared, **more))
+    else:
+        first = 1 + max((c.label for c in classes if c.label < FIRST_FILL), default=0)
+        _append(classes, first, name, colour, kind="ink", **more)
 
 
 def _append(classes: list[Layer], label: int, name: str, colour: np.ndarray, **more: Any) -> None:

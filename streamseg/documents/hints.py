@@ -102,7 +102,7 @@ class Hints(_Part, frozen=True, kw_only=True):
     def digest(self) -> str | None:
         """Of all that can change a label, or None where nothing can."""
         corrections = msgspec.structs.replace(self, scan=None)
-        return None if corrections == Hints() else text_digest(repr(corrections.as_json()))[:16]
+        return None if corrections == NO_HINTS else text_digest(repr(corrections.as_json()))[:16]
 
     def check(self, shape: Shape, name: str) -> None:
         """Refuse places that an image of this shape does not have. `name` is the file's."""
@@ -136,6 +136,9 @@ class Hints(_Part, frozen=True, kw_only=True):
     def _holds(self, other: Hints) -> bool:
         settings = msgspec.structs.replace(other, samples=())
         return settings.over(self) == self and set(other.samples) <= set(self.samples)
+
+
+NO_HINTS = Hints()
 
 
 def location_for(output: Location) -> str:

@@ -14,6 +14,8 @@ import numpy as np
 
 from streamseg.documents import inks
 from streamseg.documents.cleaning import Cleaning, cleaned, cleaned_bitonal
+from streamseg.documents.corrections.lesson import Painted
+from streamseg.documents.corrections.revising import Corrections, strokes_of
 from streamseg.documents.dropping import Separated
 from streamseg.documents.grids import interpolated, nearest
 from streamseg.documents.layer import Layer
@@ -21,7 +23,8 @@ from streamseg.documents.layout import Region
 from streamseg.documents.morphology import dilated
 from streamseg.documents.page import SCALES, Page
 from streamseg.documents.planes import planes_of
-from streamseg.documents.strokes import REACH, Strokes, find_strokes, flattened_window
+from streamseg.documents.risk import doubts
+from streamseg.documents.strokes import REACH, Strokes, flattened_window
 from streamseg.documents.tones import ALWAYS, BESIDE, NEVER, Tones
 from streamseg.engine.machine import release_freed_memory_at_times
 from streamseg.engine.plan import MB, TILE, Demand
@@ -50,6 +53,7 @@ class Labels(NamedTuple):
     of_inks: np.ndarray
     of_fills: np.ndarray  # for each tint
     of_pictures: int
+    corrections: Corrections = Corrections()  # Its taught classes are the last of the inks.
 
 
 def halo_of(page: Page) -> int:
@@ -68,7 +72,8 @@ def write_planes(
             dropped = [PAPER, *chosen_labels(plane.drop, swatches)]
             cleaning = _cleaning(page, labels, tile_pass.header.shape, plane.channels, dropped)
             planes.append(plane)
-    make = partial(label, page, labels, overlaps, cleaning)
+    make = partial(label, page, labels, overlaps, cleaning, doubts.Counter.of(classes))
+    planes.append(doubts.plane_for(tile_pass.header.shape))
     return tile_pass.write("labels", planes, make, halo_of(page))
 
 
@@ -83,29 +88,37 @@ def _cleaning(
 
 
 def label(
-    page: Page, labels: Labels, with_underlying: bool, cleaning: Cleaning | None, tile: Tile
+    page: Page,
+    labels: Labels,
+    with_underlying: bool,
+    cleaning: Cleaning | None,
+    counter: doubts.Counter | None,
+    tile: Tile,
 ) -> list[np.ndarray]:
-    """The labels and, if they are asked for, the inks under them and the cleaned page."""
+    """The labels and, if they are asked for, the inks under them, the cleaned page and doubts."""
     assert tile.box.top % TILE == tile.box.left % TILE == 0 and max(tile.box.shape) <= TILE
     release_freed_memory_at_times()
     under = np.zeros((*tile.box.shape, UNDERLYING.channels * with_underlying), np.uint8)
     planes = planes_of(tile.pixels, tile.valid)
     core = planes[:, *tile.core]
-    if page.bitonal:
+    strokes, corrections = None, labels.corrections
+    if page.bitonal and not corrections.lesson:
         inked = core[0] == 255 * page.negative
         top = inked * labels.of_inks[0]
         pages = [cleaned_bitonal(cleaning, inked)] if cleaning else []
     else:
         grounds = _ground_labels(page, labels, core, tile.box)
-        strokes, top = find_strokes(page, planes, tile.outer), grounds.copy()
-        found = _add_inks(page, labels, strokes, tile.box, top, under)
+        strokes, top = strokes_of(page, planes, tile.outer), grounds.copy()
+        taught = corrections.revise(page, strokes)
+        found = _add_inks(page, labels, strokes, taught, tile.box, top, under)
         pages = []
         if cleaning:
             pages.append(cleaned(cleaning, page, tile.box, core, grounds, strokes, found))
-    if tile.valid is not None:
+    if (valid := corrections.valid(tile)) is not None:
         for plane in (top, *pages):  # The label of the outside is also white.
-            plane[~tile.valid[tile.core]] = OUTSIDE
-    return [top, *[under] * with_underlying, *pages]
+            plane[~valid] = OUTSIDE
+    counts = [counter.cells(page, strokes, top, tile)] if counter else []
+    return [top, *[under] * with_underlying, *pages, *counts]
 
 
 def _ground_labels(page: Page, labels: Labels, planes: np.ndarray, box: Box) -> np.ndarray:
@@ -123,7 +136,13 @@ def _ground_labels(page: Page, labels: Labels, planes: np.ndarray, box: Box) -> 
 
 
 def _add_inks(
-    page: Page, labels: Labels, strokes: Strokes, box: Box, top: np.ndarray, under: np.ndarray
+    page: Page,
+    labels: Labels,
+    strokes: Strokes,
+    taught: Painted | None,
+    box: Box,
+    top: np.ndarray,
+    under: np.ndarray,
 ) -> Separated | None:
     scale, place = page.scale, box.moved(-strokes.box.top, -strokes.box.left)
     if not (inked := strokes.logits > 0).any():
@@ -136,11 +155,14 @@ def _add_inks(
         return Separated(labels.inks[:1], inked.view(np.uint8), inked.view(np.uint8))
     flat, wanted = flattened_window(strokes), place.reduced(scale)
     wanted = wanted.with_halo(inks.ALIGNMENT, inked.shape)
-    found = inks.separate(flat, inked if scale == 1 else dilated(inked, 1), labels.inks, wanted)
+    own_inks = labels.inks[: len(labels.inks) - labels.corrections.taught_classes]
+    found = inks.separate(flat, inked if scale == 1 else dilated(inked, 1), own_inks, wanted)
+    if taught:
+        found = taught.over(*found, len(own_inks))
     if scale == 1:  # The fringe that blur adds to a stroke has no ink on it.
         first, bits = (plane[place.slices].copy() for plane in found)
     else:
         first, bits = (nearest(plane, scale, place) for plane in found)
-        bits = (bits | np.uint16(1) << first >> 1) * own
+        bits = (bits | bits.dtype.type(1) << first >> 1) * own
     inks.stack(first, bits, labels.of_inks, top, under)
     return Separated(labels.inks, *found)

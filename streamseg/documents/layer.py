@@ -7,10 +7,14 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from streamseg.documents.hints import MOST_CLASSES
 from streamseg.segmenter import Class
 from streamseg.store.legend import Swatch
 
 Coordinate = Annotated[float, msgspec.Meta(ge=-1, le=1)]
+Trait = Annotated[float, msgspec.Meta(ge=-10, le=10)]
+# The logarithm of its strength, its hue, the logarithm of its width, its texture and straightness.
+Example = tuple[Trait, Trait, Trait, Trait, Trait, Trait]
 LAST_LABEL = 254
 TINTS = ("grey", "red", "orange", "yellow", "green", "blue", "violet", "pink")
 FILL_NAMES = [f"{tint} fill" for tint in TINTS]
@@ -24,6 +28,8 @@ class Layer(Class, frozen=True, kw_only=True, omit_defaults=True):
     strength: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
     pages: Annotated[int, msgspec.Meta(ge=1, le=1 << 48)] = 1  # that these two are the mean of
     tint: str | None = None  # of a fill
+    examples: Annotated[tuple[Example, ...], msgspec.Meta(max_length=1024)] = ()  # if it is taught
+    in_pictures: bool = False  # whether some of those lay in a picture
 
     def __post_init__(self) -> None:
         if self.kind is None:
@@ -37,8 +43,10 @@ class Layer(Class, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def check(classes: Sequence[Layer]) -> None:
+    if len({layer.label for layer in classes if layer.examples}) > MOST_CLASSES:
+        raise ValueError(f"at most {MOST_CLASSES} `classes` may have `examples`")
     for number, layer in enumerate(classes):
-        if layer.kind == "ink" and layer.hue is None:
+        if layer.kind == "ink" and layer.hue is None and not layer.examples:
             raise ValueError(f"`classes[{number}].hue` is missing; every ink has one")
         if layer.kind == "fill" and layer.tint not in TINTS:
             raise ValueError(f"`classes[{number}].tint` must be one of {', '.join(TINTS)}")

@@ -6,27 +6,30 @@ every page, and then take the classes that they match.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
 
+from streamseg.documents.hints import NO_HINTS, Hints
 from streamseg.documents.inference import Weights
 from streamseg.documents.layer import GROUND_NAMES, Layer, check
-from streamseg.engine.plan import Demand
+from streamseg.engine.plan import Demand, kernels
 from streamseg.engine.planes import LABELS
 from streamseg.engine.tile_pass import Images, TilePass
 from streamseg.errors import InputError
 from streamseg.parameters import parameter
 from streamseg.readers import Header, Source
-from streamseg.segmenter import Method, Model, Outcome
+from streamseg.segmenter import Assessment, Method, Model, Outcome, Reason
 from streamseg.store.checkpoints import Totals
 
 if TYPE_CHECKING:
-    from streamseg.documents.inks import Ink
-    from streamseg.documents.page import Page
+    from streamseg.documents.findings import Findings
+
+CORRECTING = Demand(libraries=kernels("corrections", 2))
+RESIDUE = 0.05  # of the taught inks: crossings and specks that are left over are no unseen ink
 
 
 class LayersModel(Model, frozen=True, kw_only=True):
@@ -52,27 +55,51 @@ class LayersModel(Model, frozen=True, kw_only=True):
         """Grey and colour pages can share a model."""
 
     def demand(self, header: Header) -> Demand:
-        return self.method.demand(header)
+        is_taught = any(layer.examples for layer in self.classes)
+        return self.method.demand(header) | (CORRECTING if is_taught else Demand())
 
-    def segment(self, tile_pass: TilePass) -> Outcome:
-        page, found = self.method.study(tile_pass)
-        if found and not self.inks:
+    def segment(self, tile_pass: TilePass, hints: Hints = NO_HINTS) -> Outcome:
+        findings = self.method.study(tile_pass, hints)
+        if findings.inks and not self.inks and not any(layer.examples for layer in self.classes):
             raise InputError(f"{tile_pass.source.name} has ink, but the model has none")
-        return self.label(tile_pass, page, found, is_own=False)
+        return self.label(tile_pass, findings, hints, is_own=False)
 
-    def label(self, tile_pass: TilePass, page: Page, found: Sequence[Ink], is_own: bool) -> Outcome:
+    def label(self, tile_pass: TilePass, findings: Findings, hints: Hints, is_own: bool) -> Outcome:
         """Whatever the page has and the model lacks gets a class after the model's."""
-        from streamseg.documents import classes, labelling
+        from streamseg.documents import labelling
+        from streamseg.documents.risk import doubts
+        from streamseg.documents.risk.assessing import Evidence
 
-        more, labels = classes.assigned(self.classes, page, found, tile_pass.channels > 1)
-        stores = labelling.write_planes(tile_pass, page, labels, (*self.classes, *more))
-        added = [layer for layer in more if stores[LABELS].counts[layer.label]]
+        page, layers, labels, reasons = findings.scheme(self.classes, hints)
+        stores = labelling.write_planes(tile_pass, page, labels, layers)
+        counts, counted = stores[LABELS].counts, stores.pop(doubts.NAME)
+        added = [c for c in layers[len(self.classes) :] if counts[c.label] or c.examples]
         model = msgspec.structs.replace(self, classes=(*self.classes, *added)) if added else self
-        unseen = not is_own and any(layer.hue for layer in added)
+        unseen = [] if is_own else self._unseen(added, counts)
+        if unseen:
+            text = f"The page has an ink that the model lacks: {', '.join(unseen)}."
+            reasons += (Reason("unseen colour", text, 0.4),)
+        is_given = findings.polarity != "auto"
+        evidence = Evidence(
+            page, findings.survey, doubts.Doubts.read(counted), counted.scale, is_given
+        )
         style = page.zones[0].style
-        faint = style.is_faint or style.is_stained
-        flags = {"negative": page.negative, "faint": faint, "unseen colour": unseen}
-        return Outcome(model, stores, tuple(flag for flag, holds in flags.items() if holds))
+        flags = {
+            "blank": evidence.is_blank,
+            "negative": page.negative,
+            "faint": style.is_faint or style.is_stained,
+            "unseen colour": unseen,
+        }
+        assessment = Assessment.of([*reasons, *evidence.reasons()])
+        found = tuple(flag for flag, holds in flags.items() if holds)
+        return Outcome(model, stores, found, assessment, findings.survey)
+
+    def _unseen(self, added: Sequence[Layer], counts: Mapping[int, int]) -> list[str]:
+        taught = {layer.label for layer in self.classes if layer.examples}
+        least = RESIDUE * sum(counts[label] for label in taught - {0})
+        return [
+            c.name for c in added if c.hue and c.label not in taught and counts[c.label] > least
+        ]
 
 
 @dataclass(frozen=True)
@@ -105,34 +132,42 @@ class Layers(Method):
 
     def demand(self, header: Header) -> Demand:
         from streamseg.documents import labelling, study
+        from streamseg.documents.risk import doubts
 
-        return study.demand(header) | labelling.DEMAND
+        return study.demand(header) | labelling.DEMAND | doubts.demand(header.shape)
 
-    def study(self, tile_pass: TilePass) -> tuple[Page, list[Ink]]:
-        from streamseg.documents.study import find_inks, survey_page
+    def study(self, tile_pass: TilePass, hints: Hints = NO_HINTS) -> Findings:
+        from streamseg.documents.findings import Findings
+        from streamseg.documents.study import survey_of
 
-        negative = None if self.polarity == "auto" else self.polarity == "negative"
-        page, survey = survey_page(tile_pass, negative)
-        return page, find_inks(tile_pass, page, survey)
+        return Findings(tile_pass, survey_of(tile_pass), self.polarity, hints)
 
-    def fit(self, images: Images, start: LayersModel | None = None) -> LayersModel:
+    def fit(
+        self,
+        images: Images,
+        start: LayersModel | None = None,
+        hints_of: Callable[[TilePass], Hints] = lambda _: NO_HINTS,
+    ) -> LayersModel:
         """The classes of `start` keep their labels, names and colours. New ones follow them."""
         from streamseg.documents import classes
 
         def step(tile_pass: TilePass, before: Totals | None) -> Totals:
             known = _decoded(before) if before else start.classes if start else ()
-            learned = classes.with_page(known, *self.study(tile_pass))
+            findings = self.study(tile_pass, hints := hints_of(tile_pass))
+            learned = classes.with_page(known, findings.page, findings.inks)
+            learned = classes.with_taught(learned, findings.page, findings.pointed(hints))
             return (np.frombuffer(msgspec.json.encode(learned), np.uint8),)
 
         learned = _decoded(images.fold("finding the inks", step))
         return LayersModel(method=self, channels=images.channels, classes=learned)
 
-    def segment(self, tile_pass: TilePass) -> Outcome:
+    def segment(self, tile_pass: TilePass, hints: Hints = NO_HINTS) -> Outcome:
         from streamseg.documents import classes
 
-        page, found = self.study(tile_pass)
-        bare = LayersModel(method=self, channels=tile_pass.channels, classes=(classes.paper(page),))
-        return bare.label(tile_pass, page, found, is_own=True)
+        findings = self.study(tile_pass, hints)
+        paper = classes.paper(findings.page)
+        bare = LayersModel(method=self, channels=tile_pass.channels, classes=(paper,))
+        return bare.label(tile_pass, findings, hints, is_own=True)
 
 
 def _decoded(totals: Totals) -> tuple[Layer, ...]:

@@ -22,10 +22,12 @@ from streamseg.engine.plan import TILE, is_better_alone
 from streamseg.engine.planes import LABELS
 from streamseg.engine.ranges import guess_in_words
 from streamseg.engine.resources import Need, Resources
+from streamseg.jobs import surveys
 from streamseg.jobs.flags import flags_of_colours, flags_of_shares
+from streamseg.jobs.hinting import HintFinder, origin_of
 from streamseg.jobs.preparing import chosen_range, demand_of, flattened_if_asked, recorded_range
 from streamseg.locations import Location, is_path, public_name
-from streamseg.options import AskedOutput, Labelling
+from streamseg.options import AskedOutput, Hinting, Labelling
 from streamseg.readers import Header, Source
 from streamseg.readers.labelled_arrays import coordinates_of
 from streamseg.result import ClassShare, Labels, Result, RunSummary
@@ -74,6 +76,12 @@ class Pipeline:
     def main_output(self, location: Location) -> AskedOutput:
         return AskedOutput(LABELS, os.fspath(location), self.main_writer, self.main_settings)
 
+    def hint_finder(self, output: Location | None) -> HintFinder:
+        """Labels have only their own hints. Other outputs also use those of labels beside them."""
+        if not isinstance(self.options, Hinting):
+            return HintFinder(None, None)
+        return HintFinder(self.options.hints, output, not issubclass(self.main_writer, LabelWriter))
+
     def run(self, image: Any, output: Location | None) -> Result:
         pipeline = replace(self, main_writer=TemporaryLabelWriter) if output is None else self
         summary, outcome, file = pipeline.deliver(image, output)
@@ -90,8 +98,11 @@ class Pipeline:
             pipeline = replace(self, resources=self.resources.locally())
             scratch = temporary_folder()
             output = f"{scratch.name}/labels.tif"
+        home = None if scratch else os.fspath(output)
+        segmenter = self.hint_finder(home).hinted(self.segmenter, image, self.options.page, home)
+        pipeline = replace(pipeline, segmenter=segmenter)
         asked = (self.main_output(output), *self.options.asked_outputs)
-        writers = [ask.writer(ask.option, self.segmenter) for ask in asked]
+        writers = [ask.writer(ask.option, segmenter) for ask in asked]
         summary, outcome, _, digest = pipeline.produce(image, writers[0].location, writers)
         destination = Destination(writers[0].location)
         shown, seconds = None if scratch else destination.location, time.perf_counter() - started
@@ -133,6 +144,8 @@ class Pipeline:
                     output.about["run"] = record["run"]
                 files = [writer.files(made) for writer in writers]
                 set_aside = workspace.publish(list(zip(outputs, files, strict=True)))
+        if outcome.survey and isinstance(writers[0], LabelWriter):
+            surveys.remember(record, outcome.survey)
         return Finished(
             replace(summary, planned_memory=job.projected_bytes),
             outcome,
@@ -182,8 +195,9 @@ class Pipeline:
         ) as tile_pass:
             tile_pass = replace(tile_pass, wanted=wanted)
             seen = flattened_if_asked(options, segmenter, tile_pass)
-            model, made, flags = segmenter.segment(seen)
-            planes = {**made, **tile_pass.finish_fed()}
+            outcome = segmenter.segment(seen)
+            model, flags = outcome.model, outcome.flags
+            planes = {**outcome.planes, **tile_pass.finish_fed()}
             if tile_pass.value_range and not (
                 given or stated_range(header) or segmenter.method.is_for_documents
             ):
@@ -192,10 +206,10 @@ class Pipeline:
                 flags += flags_of_colours(model, seen)
         if options.min_area > 1:
             planes[LABELS] = specks.absorb_specks(job, planes[LABELS], options.min_area)
-        if model is not segmenter:  # It has just been learned.
+        if model is not segmenter and model.range is None:  # It has just been learned.
             found = recorded_range(options, segmenter, header, tile_pass)
             model = msgspec.structs.replace(model, range=found, flatten=options.flatten)
-        return Outcome(model, planes, flags), tile_pass.value_range
+        return outcome._replace(model=model, planes=planes, flags=flags), tile_pass.value_range
 
     def _summary(
         self,
@@ -212,17 +226,18 @@ class Pipeline:
             ClassShare(label, name, colour, counts[label], counts[label] / area, kind)
             for label, (name, colour, kind) in model.swatches.items()
         )
+        risk, reasons = outcome.assessment or (None, ())
         return RunSummary(
             input=source.name,
             output=main,
             shape=labels.header.shape,
             method=model.method.name,
             range=value_range,
-            figures=model.figures,
+            figures=model.figures | origin_of(self.segmenter),
             classes=classes,
-            flags=(*flags_of_shares(model, classes), *outcome.flags)
-            if self.review
-            else outcome.flags,
+            flags=tuple(dict.fromkeys([*flags_of_shares(model, classes), *outcome.flags])),
+            risk=risk,
+            reasons=reasons,
             seconds=time.perf_counter() - started,
             planned_memory=job.projected_bytes,
             peak_memory=machine.peak_memory(),

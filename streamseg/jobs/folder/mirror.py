@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from streamseg.engine.planes import LABELS
 from streamseg.errors import InputError, InTheWay, StreamsegError, UsageError, option
 from streamseg.jobs.folder.naming import SUFFIX, base_names, page_name
+from streamseg.jobs.hinting import digest_of
 from streamseg.jobs.labelling import Pipeline
 from streamseg.locations import Location, is_url, without_folders
 from streamseg.manifest import (
@@ -30,6 +31,7 @@ from streamseg.manifest import (
 from streamseg.pages import has_images, walk
 from streamseg.readers import count_pages
 from streamseg.readers.files import sidecars_of
+from streamseg.segmenter import Segmenter
 from streamseg.store.destination import in_the_way, writing
 from streamseg.store.paths import StorePath
 from streamseg.store.receipts import text_digest
@@ -77,6 +79,7 @@ class Mirror:
     def __init__(self, root: Location, results: Location, pipeline: Pipeline) -> None:
         self.root, self.results = os.path.abspath(root), os.path.abspath(results)
         self._options, self._segmenter = pipeline.options, pipeline.segmenter
+        self.hints, self._main = pipeline.hint_finder(results), pipeline.main_output(self.results)
         self._asked = {}
         self._recipes = {}
         self._inherited: set[str] = set()
@@ -90,16 +93,24 @@ class Mirror:
             self._recipes[ask.name] = pipeline.settings | json.loads(json.dumps(own))
         self.folders = [Path(a.kind.in_folder(a.option, "")[0]) for a in self._asked.values()]
 
-    def targets(self, item: Item) -> dict[str, Target]:
-        targets = {}
+    def segmenter_for(self, item: Item) -> Segmenter:
+        """The run's, with this page's hints."""
+        folder, relative = self._main.kind.in_folder(self.results, item.name)
+        image, page = os.path.join(self.root, item.input), item.page or self._options.page
+        output = os.path.join(folder, os.path.normpath(relative))
+        return self.hints.hinted(self._segmenter, image, page, output)
+
+    def targets(self, item: Item, segmenter: Segmenter | None = None) -> dict[str, Target]:
+        segmenter, targets = segmenter or self.segmenter_for(item), {}
+        hints = {"hints": digest} if (digest := digest_of(segmenter)) else {}
         for name, ask in self._asked.items():
             folder, relative = ask.kind.in_folder(ask.option, item.name)
             above, file = os.path.split(
                 location := os.path.join(folder, os.path.normpath(relative))
             )
             receipt = StorePath.at(os.path.join(above, RECEIPTS, text_digest(file)[:20]))
-            writer = ask.writer(location, self._segmenter)
-            targets[name] = Target(writer, receipt, self._recipes[name], name in self._inherited)
+            writer, recipe = ask.writer(location, segmenter), self._recipes[name] | hints
+            targets[name] = Target(writer, receipt, recipe, name in self._inherited)
         return targets
 
     def without_folders(self, message: str) -> str:
@@ -108,7 +119,8 @@ class Mirror:
 
     def check(self) -> None:
         """Refuse folders that are somebody else's, or whose files could share a name."""
-        self.targets(Item("page", "page"))  # Each writer refuses its own wrong options.
+        unhinted = self.hints.hinted(self._segmenter, "page", None)
+        self.targets(Item("page", "page"), unhinted)  # Each writer refuses its own wrong options.
         if len({folder.resolve() for folder in self.folders}) < len(self.folders):
             raise UsageError("results, masks and previews each need a folder of their own")
         for folder in self.folders:

@@ -15,6 +15,11 @@ def page_name(base: str, page: int | None) -> str:
     return base if page is None else f"{base}-p{page:04}"
 
 
+def base_of(output: str, page: int | None) -> str:
+    """From the name of a result."""
+    return os.path.splitext(output)[0].removesuffix(page_name("", page))
+
+
 def base_names(names: Sequence[str], has_pages: Callable[[str], bool]) -> dict[str, str]:
     """Each result's name without its page and suffix.
 

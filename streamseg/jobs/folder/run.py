@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 import time
 from collections.abc import Sequence
@@ -18,12 +19,18 @@ from streamseg.errors import InputError, StreamsegError, UsageError
 from streamseg.jobs import sharing
 from streamseg.jobs.folder.migration import adopt
 from streamseg.jobs.folder.mirror import Item, Mirror
+from streamseg.jobs.folder.naming import base_of
+from streamseg.jobs.folder.peers import Peers
 from streamseg.jobs.folder.verdict import InputState, judge
 from streamseg.jobs.folder.worker import Attempt, PageWorker, Task
 from streamseg.jobs.labelling import Pipeline
 from streamseg.locations import Location
-from streamseg.manifest import Manifest, Place, current_places, read_row
-from streamseg.pages import has_images
+from streamseg.manifest import Manifest, Place, Row, current_places, read_row
+from streamseg.pages import has_images, pages_of
+from streamseg.readers.files import sidecars_of
+from streamseg.segmenter import NOTABLE, WORTH_A_LOOK
+
+RISKIEST = 5  # pages that a summary names
 
 
 @dataclass
@@ -40,6 +47,7 @@ class FolderResult:
     passed_over: dict[str, int] = field(default_factory=dict)  # files that are no images, by suffix
     kept: list[str] = field(default_factory=list)  # outputs that a person has changed
     set_aside: list[str] = field(default_factory=list)  # the new names of old outputs
+    riskiest: list[dict[str, Any]] = field(default_factory=list)  # of all the folder's pages
     seconds: float = 0.0
     peak_memory: int | None = None  # bytes that this process has held at most
 
@@ -57,6 +65,38 @@ def run_folder(pipeline: Pipeline, root: Location, results: Location | None) -> 
     return _FolderRun(pipeline, mirror).finish()
 
 
+def redo_one(pipeline: Pipeline, root: Location, results: Location, row: Row) -> Row:
+    """Bring one page of a finished run up to date, and return its new row."""
+    mirror = Mirror(root, results, pipeline)
+    item = Item(row["input"], base_of(row["output"], row["page"]), row["page"], row.get("pages", 1))
+    path = os.path.join(mirror.root, item.input)
+    state = InputState(path, list(map(os.path.basename, sidecars_of(path))))
+
+    def place() -> Place:
+        places = current_places(results).get(item.input, [])
+        if found := [place for place in places if place.page == item.page]:
+            return found[0]
+        raise InputError(f"{results} no longer has a result for {item.input}")
+
+    with (manifest := Manifest.at((before := place()).manifest)).held(Peers, ends_redoing=False):
+        if not before.has_receipts:
+            adopt(read_row(before), mirror.targets(item), state, pipeline)
+        new = PageWorker(mirror, pipeline)(Task(item, state)).row
+        if not new or new["error"]:  # The old row stays, as the old result does.
+            raise InputError(new["error"] if new else f"{path} now has several pages")
+        manifest.append(new | {"finished": time.time()})
+    return read_row(place())
+
+
+def _riskiest(results: str) -> list[dict[str, Any]]:
+    places = (place for own in current_places(results).values() for place in own)
+    notable = (place for place in places if (place.risk or 0) >= NOTABLE)
+    rows = map(read_row, heapq.nlargest(RISKIEST, notable, lambda place: place.risk or 0))
+    return [
+        {key: row[key] for key in ("input", "page", "output", "risk", "reasons")} for row in rows
+    ]
+
+
 class _FolderRun:
     def __init__(self, pipeline: Pipeline, mirror: Mirror) -> None:
         self._mirror, self._options = mirror, pipeline.options
@@ -69,11 +109,13 @@ class _FolderRun:
     def finish(self) -> FolderResult:
         started = time.perf_counter()
         files, unreadable, passed_over = self._mirror.contents()
+        self._mirror.hints.check(self._count_pages(files))
         self._result.passed_over = dict(sorted(passed_over.items()))
         whole = self._pipeline.resources.less(len(files) * LISTED_BYTES)
         sharing.check_budget([item for item, _ in files], lambda i: i.input, self._needs, whole)
         self._mirror.prepare()
-        with self._manifest.held():
+        is_assessed = self._pipeline.segmenter.method.is_for_documents
+        with self._manifest.held(Peers if is_assessed else None):
             waiting = self._find_work(files, unreadable)
             self._total += len(waiting)
             large: list[Task] = []
@@ -83,6 +125,8 @@ class _FolderRun:
             worker = PageWorker(self._mirror, sharing.alone(self._pipeline, whole, progress))
             for task in large:
                 self._record(worker(task))
+        if is_assessed:
+            self._result.riskiest = _riskiest(self._mirror.results)
         self._result.seconds = round(time.perf_counter() - started, 3)
         self._result.peak_memory = peak_memory()
         return self._result
@@ -93,6 +137,15 @@ class _FolderRun:
             writers = [target.writer for target in self._mirror.targets(item).values()]
             return self._pipeline.needs(source.name, source.header, writers)
         return []
+
+    def _count_pages(self, files: Sequence[tuple[Item, list[str]]]) -> int:
+        """Enough to tell one page from several, without opening every file."""
+        if len(files) != 1 or self._options.shard:
+            return max(len(files), 2)
+        with suppress(StreamsegError):
+            path = os.path.join(self._mirror.root, files[0][0].input)
+            return len(pages_of(path, self._options.page, self._options.select))
+        return 1
 
     def _find_work(
         self, files: Sequence[tuple[Item, list[str]]], unreadable: Sequence[tuple[Item, InputError]]
@@ -174,7 +227,7 @@ class _FolderRun:
             result.skipped += row["page"] in (None, 1)
         else:
             result.done += 1
-            result.flagged += bool(row["flags"])
+            result.flagged += bool(row["flags"]) or (row["risk"] or 0) >= WORTH_A_LOOK
         if reason := row["redone"]:
             result.redone[reason] = result.redone.get(reason, 0) + 1
         if self._options.on_page:

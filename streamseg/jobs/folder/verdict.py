@@ -24,7 +24,11 @@ OUR_SIGNATURES = (b"II*\0", b"II+\0", b"\x89PNG")
 PLACE_AND_NODATA = re.compile(
     r'<(SRS|GeoTransform|GCPList|NoDataValue)\b.*?</\1>|<Metadata domain="RPC".*?</Metadata>', re.S
 )
-SETTING_NAMES = {"revision": "the way that streamseg labels", "model": "the model"}
+SETTING_NAMES = {
+    "revision": "the way that streamseg labels",
+    "model": "the model",
+    "hints": "a hint",
+}
 
 
 class InputState:

@@ -13,7 +13,7 @@ from streamseg.errors import StreamsegError
 from streamseg.jobs.folder.mirror import Item, Mirror
 from streamseg.jobs.folder.verdict import InputState, Redo, Verdict, judge
 from streamseg.jobs.labelling import Pipeline, TooLarge
-from streamseg.manifest import RUN_KEYS, Row
+from streamseg.manifest import RUN_KEYS, UNASSESSED, Row
 from streamseg.pages import pages_of
 from streamseg.readers.stored import blame
 from streamseg.store.destination import Destination
@@ -67,11 +67,8 @@ class PageWorker:
         }
 
     def _label(self, item: Item, path: str, state: InputState, facts: dict[str, str]) -> Attempt:
-        started, options, targets = (
-            time.perf_counter(),
-            self.pipeline.options,
-            self.mirror.targets(item),
-        )
+        started, options = time.perf_counter(), self.pipeline.options
+        targets = self.mirror.targets(item, segmenter := self.mirror.segmenter_for(item))
         if options.overwrite:
             verdict = Verdict(dict.fromkeys(targets, Redo(None)))
         elif not (verdict := judge(targets, state)).redo:
@@ -84,7 +81,8 @@ class PageWorker:
             outputs.append(
                 Output(likely, receipt, options.overwrite, about, redo.outdated, redo.kept)
             )
-        pipeline = replace(self.pipeline, options=replace(options, page=item.page or options.page))
+        options = replace(options, page=item.page or options.page)
+        pipeline = replace(self.pipeline, segmenter=segmenter, options=options)
         writers = [targets[name].writer for name in verdict.redo]
         state.check_unchanged()
         set_aside = pipeline.produce(path, main, writers, outputs).set_aside
@@ -94,7 +92,9 @@ class PageWorker:
         return Attempt(row, kept=tuple(verdict.kept), set_aside=tuple(set_aside))
 
     def _done(self, item: Item, about: dict[str, Any]) -> Row:
-        run = {key: about["run"][key] for key in RUN_KEYS}
+        run = {key: about["run"][key] for key in (*RUN_KEYS, *UNASSESSED) if key in about["run"]}
+        if hints := about["recipe"].get("hints"):
+            run["settings"] = self.pipeline.settings | {"hints": hints}
         stamps = {"stamp": about["input"]["digest"], "output_stamp": about["token"]}
         return self._row(item) | {"output": item.output, "status": "done"} | run | stamps
 
@@ -113,6 +113,7 @@ class PageWorker:
             "height": None,
             "classes": [],
             "flags": [],
+            **UNASSESSED,
             "redone": None,
             "set_aside": [],
             "seconds": 0.0,

@@ -1,0 +1,178 @@
+"""The strokes that a person meant by some points, and a sample of all the page's others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.documents.corrections.darkness import Darkness, faintest_mark
+from streamseg.documents.corrections.lesson import NEAR, distances_between, typical
+from streamseg.documents.corrections.painting import owners_of
+from streamseg.documents.corrections.revising import strokes_of
+from streamseg.documents.corrections.spots import STRENGTH, TRAITS, Spots
+from streamseg.documents.grids import nearest, shrunk
+from streamseg.documents.ground import grey
+from streamseg.documents.hints import PAPER, Sample
+from streamseg.documents.page import Page, Survey
+from streamseg.documents.planes import planes_of
+from streamseg.documents.strokes import REACH
+from streamseg.documents.survey import Cells
+from streamseg.engine.tile_pass import Tile, TilePass
+from streamseg.geometry import Box, Grid, ceil_div
+
+SIDE = 128  # of a window without its halo, in pixels at the page's scale
+SAMPLED_WINDOWS = 32
+MOST_POINTS = 400  # of a class; more are thinned
+MOST_EXAMPLES = 32  # of a class
+PAPER_CAUTION = 2  # pixels less by which a point may miss, where a mistake would remove marks
+ON_STROKE = 0.4  # of its depth
+BESIDE_DARKER = 0.25  # of the darkest pixel nearby; a paler mark there is not the one meant
+NEARBY = 10  # pixels
+OUTNUMBERED = 2.5  # times, by the other points of its sample, for a point to be on a crossing
+DRAWN = 16  # A sample of this many spots is a line that was drawn, and has strayed over others.
+STRAY_SHARE, STRAY_DEPTH = 0.15, 0.35
+
+
+class Hit(NamedTuple):
+    """The spots near one point, the one that it is on first."""
+
+    traits: np.ndarray
+    key: tuple[int, int]  # where that one lies
+
+
+class Pointed(NamedTuple):
+    examples: np.ndarray  # rows of traits; none if no point is on a mark
+    in_picture: bool
+
+
+def sample_of(tile_pass: TilePass, page: Page, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
+    """The traits of kept and of dropped spots, from windows spread evenly over the marks."""
+    grid, cells = _grid(tile_pass, page), Cells.of(survey.words, page.negative)
+    depths = 1 - grey(cells.dark) / grey(page.zones[0].ground)
+    marked = (depths > 2 * faintest_mark(page.zones[0].style)) & page.written
+    step = ceil_div(grid.cell[0], page.survey_side)
+    weights = shrunk(marked, step) + 1e-6
+    # Steps of the golden ratio fall in with no pattern of columns or lines.
+    ranks = np.arange(1, SAMPLED_WINDOWS + 1) * (5**0.5 - 1) / 2 % 1 * weights.sum(dtype=float)
+    chosen = np.unique(np.searchsorted(weights.cumsum(dtype=float), ranks))
+    corners = np.transpose(np.unravel_index(chosen, weights.shape)) * step * page.survey_side
+    boxes = [Box.of(grid.cell).moved(*corner) & Box.of(grid.image) for corner in corners.tolist()]
+    kept, dropped = zip(*_mapped(tile_pass, page, partial(_sampled, page), boxes), strict=True)
+    return np.concatenate(kept), np.concatenate(dropped)
+
+
+class Pointer:
+    """Finds the examples on one page. It remembers each point, so a further one costs little."""
+
+    def __init__(self, tile_pass: TilePass, page: Page) -> None:
+        self._tile_pass, self._page = tile_pass, page
+        self._hits: dict[tuple[int, int, int], Hit | None] = {}  # by row, column and radius
+
+    def pointed(self, samples: Sequence[Sample]) -> Pointed:
+        """For the samples of one class."""
+        step = ceil_div(sum(len(sample.points) for sample in samples), MOST_POINTS)
+        asked = [self._points_of(sample, step) for sample in samples]
+        self._look_at({point for points in asked for point in points} - self._hits.keys())
+        hits = [[hit for point in points if (hit := self._hits[point])] for points in asked]
+        found = [_meant(list({hit.key: hit for hit in own}.values())) for own in hits if own]
+        traits = np.concatenate([np.empty((0, TRAITS), np.float32), *found])
+        doubt, side = self._page.doubt, self._page.layout_side
+        places = (Box.of((1, 1)).moved(*hit.key) for own in hits for hit in own)
+        return Pointed(
+            typical(traits, MOST_EXAMPLES, reach=NEAR / 2),
+            any(nearest(doubt, side, place).any() for place in places),
+        )
+
+    def _points_of(self, sample: Sample, step: int) -> list[tuple[int, int, int]]:
+        radius = max(sample.radius - PAPER_CAUTION * (sample.name == PAPER), 0)
+        bottom, right = (size - 1 for size in self._tile_pass.header.shape)
+        return [(min(int(y), bottom), min(int(x), right), radius) for x, y in sample.points[::step]]
+
+    def _look_at(self, points: set[tuple[int, int, int]]) -> None:
+        grid, windows = _grid(self._tile_pass, self._page), dict[Box, list]()
+        for point in sorted(points):
+            (number,) = grid.covering(Box.of((1, 1)).moved(*point[:2]))
+            windows.setdefault(grid.box(number), []).append(point)
+        look = partial(_hits_in, self._page, windows)
+        for hits in _mapped(self._tile_pass, self._page, look, list(windows)):
+            self._hits |= hits
+
+
+def _grid(tile_pass: TilePass, page: Page) -> Grid:
+    return Grid(tile_pass.header.shape, (SIDE * page.scale,) * 2)
+
+
+def _mapped(tile_pass: TilePass, page: Page, function: partial, boxes: Sequence[Box]) -> list:
+    results: list = []
+    unseen = replace(tile_pass, progress=lambda *_: None)
+    unseen.map("", partial(_each, function), results.extend, REACH * page.scale, boxes, run=4)
+    return results
+
+
+def _each(function: partial, tiles: Iterable[Tile]) -> list:
+    return list(map(function, tiles))
+
+
+def _spots_of(page: Page, tile: Tile) -> tuple[Spots, np.ndarray]:
+    strokes = strokes_of(page, planes_of(tile.pixels, tile.valid), tile.outer)
+    darkness, faintest = Darkness.of(strokes), faintest_mark(page.zones[0].style)
+    return Spots.of(darkness, strokes.logits > 0, faintest, page.scale), darkness.soft
+
+
+def _sampled(page: Page, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    spots, _ = _spots_of(page, tile)
+    own = spots.within(tile.box.moved(-tile.outer.top, -tile.outer.left).reduced(page.scale))
+    return spots.traits[own & spots.is_kept], spots.traits[own & ~spots.is_kept]
+
+
+def _hits_in(page: Page, windows: dict[Box, list], tile: Tile) -> dict[tuple, Hit | None]:
+    spots, soft = _spots_of(page, tile)
+    owners = owners_of(spots, np.ones(len(spots.depths), bool), soft)
+    hits: dict[tuple, Hit | None] = {}
+    corner = np.array(tile.outer[:2])
+    for point in windows[tile.box]:
+        place = (point[:2] - corner) // page.scale
+        spot = _spot_at(place, ceil_div(point[2], page.scale), spots, owners, soft)
+        if spot < 0:
+            hits[point] = None
+            continue
+        gaps = np.hypot(*(spots.places - spots.places[spot]).T)
+        near = np.argsort(gaps, kind="stable")[: np.count_nonzero(gaps <= NEARBY)]
+        row, column = (corner + page.scale * spots.places[spot]).tolist()
+        hits[point] = Hit(spots.traits[near], (row, column))
+    return hits
+
+
+def _spot_at(
+    place: np.ndarray, radius: int, spots: Spots, owners: np.ndarray, soft: np.ndarray
+) -> int:
+    """That of the stroke under a point, or else of the darkest within `radius`, or else -1."""
+    around = Box.of((1, 1)).moved(*place).with_halo(radius, soft.shape).slices
+    darkest = np.unravel_index(soft[around].argmax(), soft[around].shape)
+    for spot, level in (
+        (owners[*place], soft[*place]),
+        (owners[around][darkest], soft[around].max()),
+    ):
+        depth = spots.depths[spot] if spot >= 0 else np.inf
+        if level > ON_STROKE * depth and depth > BESIDE_DARKER * soft[around].max():
+            return int(spot)
+    return -1
+
+
+def _meant(hits: Sequence[Hit]) -> np.ndarray:
+    """The traits of one sample's strokes, without those of other strokes that its points touch."""
+    direct, meant = np.array([hit.traits[0] for hit in hits]), []
+    is_drawn = len(hits) >= DRAWN
+    palest = np.quantile(direct[:, STRENGTH], 0.75) + np.log(STRAY_DEPTH) if is_drawn else -np.inf
+    for hit in hits:
+        support = (distances_between(hit.traits, direct) < NEAR).sum(axis=1)
+        own = hit.traits[support.argmax() if support.max() > OUTNUMBERED * support[0] else 0]
+        is_stray = is_drawn and support.max() < STRAY_SHARE * len(hits)
+        if own[STRENGTH] > palest and not is_stray:
+            alike = hit.traits[distances_between(hit.traits, own[None])[:, 0] < NEAR]
+            meant += [own[None], alike[:: 1 + len(hits) // 4]]
+    return np.concatenate(meant) if meant else direct

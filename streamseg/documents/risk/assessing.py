@@ -1,0 +1,145 @@
+"""A page's reasons for doubt, each with its own risk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from streamseg.documents.grids import nearest
+from streamseg.documents.ground import grey
+from streamseg.documents.layout import CELL
+from streamseg.documents.morphology import closed, dilated, eroded
+from streamseg.documents.page import SHARPENING, Page, Survey
+from streamseg.documents.risk.doubts import Doubts
+from streamseg.documents.risk.places import densest, largest
+from streamseg.documents.thumbnail import thumbnail_of
+from streamseg.geometry import Box
+from streamseg.segmenter import NOTABLE, Reason
+from streamseg.writers.skew import skew_of
+
+BLANK = 0.0002  # the most of a blank page that is marked
+MARGIN = 0.03  # of the longer side; boards and the edges of other leaves lie within it
+GUTTER_LENGTH, GUTTER_WIDTH = 0.4, 0.12  # of the page, at least and at most
+SPARSE = 0.002  # of the page is added to its ink, so that a few doubtful pixels are not all of it
+# At these, a reason has half of its greatest risk. The first five are shares of the ink.
+UNSURE, NEARLY, DARK, SPECKS, AT_EDGE = 0.3, 0.8, 1.0, 0.15, 0.05
+PICTURE, BLUR, SKEW = 0.05, 1.0, 2.0  # of the page; edge over stroke width; degrees
+SHARP_EDGE = 2.0  # steps
+UNSURE_POLARITY = 0.3  # of the layout's belief is against the choice
+
+
+def graded(value: float, half: float, most: float = 1.0) -> float:
+    """Slow to rise, so that the small flaws of every scan add up to little."""
+    return float(most * value**2 / (value**2 + half**2))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    page: Page
+    survey: Survey
+    doubts: Doubts
+    side: int  # of their cells
+    knows_polarity: bool  # whether a person has given it
+
+    @cached_property
+    def area(self) -> int:
+        """Of the page within the image."""
+        return max(Box.of(self.survey.shape).area - int(self.doubts.outside.sum()), 1)
+
+    @cached_property
+    def is_blank(self) -> bool:
+        """Whatever lies along the page's edges, or down its gutter, does not count."""
+        if self.page.picture:
+            return False
+        margin = int(MARGIN * max(self.survey.shape) / self.side + 0.5)
+        ink, inner = self.doubts.ink, self._inner(margin)
+        if not inner.any():
+            return bool(ink.sum() <= BLANK * self.area)
+        lengths = dilated((ink > 0) & inner, 1).sum(axis=0)
+        gutter = lengths > GUTTER_LENGTH * inner.any(axis=1).sum()
+        if gutter.mean() < GUTTER_WIDTH:
+            inner &= ~dilated(gutter[None], 1)
+        return bool(ink[inner].sum() <= BLANK * self.area)
+
+    def reasons(self) -> Iterator[Reason]:
+        yield from self._of_marks()
+        yield from self._of_parts()
+        yield from self._of_scanning()
+
+    def _inner(self, margin: int) -> np.ndarray:
+        """The cells that lie further than this many from the page's edge."""
+        sheet = np.pad(2 * self.doubts.outside < self.side**2, 1)
+        return eroded(sheet, margin)[1:-1, 1:-1].copy()
+
+    def _counted(
+        self, flag: str, text: str, counts: np.ndarray, half: float, most: float = 1.0
+    ) -> Reason:
+        marks = max(self.doubts.kept.sum(), self.doubts.ink.sum()) + SPARSE * self.area
+        risk = graded(counts.sum() / marks, half, most)
+        places = densest(counts, self.side, self.survey.shape) if risk >= NOTABLE else ()
+        return Reason(flag, text, risk, places)
+
+    def _of_marks(self) -> Iterator[Reason]:
+        doubts, style = self.doubts, self.page.zones[0].style
+        text = "Ink is hard to tell from its ground, so strokes may be broken or too bold."
+        yield self._counted("unsure", text, doubts.unsure, UNSURE)
+        text = "Some marks were nearly kept. They may be faint writing, or only show-through."
+        yield self._counted("nearly kept", text, doubts.nearly, NEARLY, 0.8)
+        text = "Marks as dark as the ink were taken for stains, shadows or show-through."
+        yield self._counted("dark marks dropped", text, doubts.dark, DARK, 0.5)
+        text = "Many specks were kept as ink."
+        yield self._counted("speckle", text, doubts.specks, SPECKS, 0.6)
+        text = "Ink reaches the page's edge. Writing may be cut off, or the edge taken for ink."
+        yield self._counted("ink at the edge", text, doubts.ink * ~self._inner(1), AT_EDGE, 0.25)
+        if (style.is_faint or style.is_stained) and not self.is_blank:
+            text = "All marks are pale and soft, and hard to tell from show-through and foxing."
+            yield Reason("faint", text, 0.45, densest(doubts.unsure, self.side, self.survey.shape))
+        if (share := doubts.ink.sum() / self.area) > 0.5:
+            text = f"{share:.0%} of the page is ink. Its polarity or its outline may be wrong."
+            yield Reason("mostly ink", text, 0.8)
+
+    def _of_parts(self) -> Iterator[Reason]:
+        page, shape = self.page, self.survey.shape
+        if page.picture and (cells := page.picture.offset > 0.5).any():
+            share = min(cells.sum() * page.layout_side**2 / self.area, 1)
+            text = (
+                f"{share:.0%} of the page was taken for a picture, where only clear marks are ink."
+            )
+            risk = NOTABLE + graded(share, PICTURE, 0.2)
+            yield Reason("picture", text, risk, largest(cells, page.layout_side, shape))
+        if self.knows_polarity or page.bitonal:
+            return
+        if len(page.zones) > 1:
+            text = "Parts of the page were read with the opposite polarity to the rest."
+            places = largest(page.zones[1].cells, page.survey_side, shape)
+            yield Reason("polarity", text, 0.35, places)
+        else:
+            read = "light marks on a dark" if page.negative else "dark marks on a light"
+            text = f"The page was read as {read} ground, but may be the reverse."
+            against = abs(page.negative_belief - page.negative)
+            yield Reason("polarity", text, graded(against, UNSURE_POLARITY, 0.9))
+
+    def _of_scanning(self) -> Iterator[Reason]:
+        if self.is_blank:
+            return
+        page, doubts = self.page, self.doubts
+        edge = page.zones[0].style.edge * page.scale**SHARPENING
+        width = 2 * doubts.ink.sum() / max(doubts.edges.sum(), 1)
+        if edge > SHARP_EDGE and width:
+            text = f"Strokes are blurred: their edges are about {2 * edge:.0f} pixels wide."
+            yield Reason("blur", text, graded(2 * edge / width, BLUR, 0.6))
+        if (skew := skew_of(self._marks())).is_sure:
+            way = "anticlockwise" if skew.degrees > 0 else "clockwise"
+            text = f"The lines are turned {abs(skew.degrees):.1f}° {way}."
+            yield Reason("skew", text, graded(skew.degrees, SKEW, 0.35))
+
+    def _marks(self) -> np.ndarray:
+        """The thumbnail's fine detail on the sheet."""
+        levels = grey(thumbnail_of(self.survey.sums, self.survey.shape))
+        levels = 255 - levels if self.page.negative else levels
+        image, side = Box.of(self.survey.shape), self.page.layout_side // CELL
+        sheet = nearest(self.page.written, self.page.survey_side, image, side)
+        return (closed(levels, 2) - levels) * sheet
