@@ -165,9 +165,11 @@ def _pooled(
     pooled, weights = traits.copy(), np.ones(len(traits), np.float32)
     for spot in range(len(traits)):
         row, column = places[spot, 0] // CELL, places[spot, 1] // CELL
+        left, right = max(column - POOL_RADIUS, 0), min(column + POOL_RADIUS + 1, cells.shape[1])
         for y in range(row, min(row + POOL_RADIUS + 1, cells.shape[0])):
-            for x in range(max(column - POOL_RADIUS, 0), column + POOL_RADIUS + 1):
-                if x < cells.shape[1] and (other := cells[y, x]) > spot:
+            for x in range(left, right):
+                other = cells[y, x]
+                if other > spot:
                     weight = np.float32(1)
                     for k in range(TRAITS):
                         weight -= ((traits[spot, k] - traits[other, k]) * gains[k]) ** 2
