@@ -1,0 +1,1 @@
+"""The local viewer: a server of tiles, and the page that shows and corrects them."""

@@ -1,0 +1,145 @@
+"""What is being viewed: one result, or a folder of them. Requests name pages, and never files."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import os
+import threading
+import time
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamseg.errors import InputError, UsageError
+from streamseg.locations import absolute, is_path, public_name
+from streamseg.manifest import Row, current_places, manifests, read_row
+from streamseg.pages import is_folder_of_images
+from streamseg.review.listing import (
+    blaming,
+    checked_rows,
+    listed,
+    listing_bytes,
+    page_id,
+    unfinished,
+)
+from streamseg.review.matching import files_of
+from streamseg.review.totals import name_of
+from streamseg.store.destination import writing
+from streamseg.store.receipts import file_stamp
+from streamseg.viewer.options import Viewing
+from streamseg.viewer.page import PageFiles
+from streamseg.viewer.server import Refusal
+
+ONLY_PAGE = "page"  # the id of a result that is viewed alone
+CHECKED, CHECKED_VERSION = "checked.jsonl", 1
+
+
+def _no_such_page() -> Refusal:
+    return Refusal(HTTPStatus.NOT_FOUND, "this job has no such page")
+
+
+class OneResult:
+    held_bytes = 0
+
+    def __init__(self, image: Any, output: str, options: Viewing) -> None:
+        if is_folder_of_images(output):
+            raise UsageError(f"{output} is a folder of results, so the input must be a folder too")
+        self.name = public_name(output)
+        image = absolute(os.fspath(image)) if is_path(image) else image
+        self._files = PageFiles(image, absolute(output), options.page, options.select)
+
+    def files(self, id: str) -> PageFiles:
+        if id != ONLY_PAGE:
+            raise _no_such_page()
+        return self._files
+
+
+class _Entry(NamedTuple):
+    """The part of a row that is kept."""
+
+    input: str
+    page: int | None
+    output: str | None
+    output_stamp: str | None
+
+
+class Folder:
+    def __init__(self, root: str, results: str, options: Viewing) -> None:
+        self.name, self._options = public_name(root), options
+        self.held_bytes = 2 * listing_bytes(results)  # Kept, and as much while it is read again.
+        self.root, self.results = os.path.abspath(root), os.path.abspath(results)
+        self._checked_file = Path(self.results, CHECKED)
+        self._entries: dict[str, _Entry] = {}
+        self._lock, self._stamps = threading.Lock(), list[str]()
+
+    def listing(self) -> bytes:
+        """In gzip, a line for each page, and a last one on what the job has yet to do."""
+        with self._lock:
+            files = [*manifests(self.results), *filter(Path.exists, [self._checked_file])]
+            if (stamps := [file_stamp(str(file)) for file in files]) != self._stamps:
+                self._listing, self._stamps = self._read(), stamps
+            return self._listing
+
+    def files(self, id: str) -> PageFiles:
+        row = self._entry(id)._asdict()
+        if row["output"] is None:
+            raise InputError(self.row(id)["error"])
+        with blaming(self.results, row):
+            paths = files_of(self.root, self.results, row)
+        return PageFiles(*paths, row["page"], name=name_of(row))
+
+    def row(self, id: str) -> Row:
+        entry = self._entry(id)
+        for place in current_places(self.results).get(entry.input, []):
+            if place.page == entry.page:
+                return read_row(place)
+        raise _no_such_page()
+
+    def replace(self, row: Row) -> str:
+        """Take note of a page that has been redone. Returns its line of the listing."""
+        self._entries[id := page_id(row)] = _entry_of(row)
+        return listed(row, id, False)
+
+    def check(self, id: str, is_checked: bool) -> None:
+        """The mark is for these labels. It lapses when the page is labelled again."""
+        line = {"version": CHECKED_VERSION, **self._entry(id)._asdict()}
+        line |= {"checked": is_checked, "time": round(time.time())}
+        with self._lock, writing(str(self._checked_file)), self._checked_file.open("a+b") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+            is_torn = file.read(1) not in (b"", b"\n")
+            file.write(b"\n" * is_torn + json.dumps(line).encode() + b"\n")
+
+    def _entry(self, id: str) -> _Entry:
+        if id not in self._entries:
+            raise _no_such_page()
+        return self._entries[id]
+
+    def _read(self) -> bytes:
+        checked, entries, content = self._checked(), {}, io.BytesIO()
+        with gzip.open(content, "wt", compresslevel=1) as file:
+            for row in checked_rows(self.root, self.results, self._options):
+                with blaming(self.results, row):
+                    entries[id := page_id(row)] = entry = _entry_of(row)
+                    file.write(listed(row, id, entry in checked))
+            inputs = {entry.input for entry in entries.values()}
+            file.write(json.dumps(unfinished(self.root, self.results, inputs)))
+        self._entries = entries
+        return content.getvalue()
+
+    def _checked(self) -> set[_Entry]:
+        checked: set[_Entry] = set()
+        if self._checked_file.exists():
+            with self._checked_file.open("rb") as file:
+                for line in file:
+                    try:
+                        mark = json.loads(line)
+                        (checked.add if mark["checked"] else checked.discard)(_entry_of(mark))
+                    except (ValueError, KeyError, TypeError):  # A torn write.
+                        continue
+        return checked
+
+
+def _entry_of(row: Row) -> _Entry:
+    return _Entry(row["input"], row["page"], row["output"], row.get("output_stamp"))

@@ -1,0 +1,154 @@
+"""The viewer's loops over pixels.
+
+A *summary* is labels, reduced without losing a thin line. Each of its pixels has `SLOTS` pairs of
+a class and how much of the pixel that covers, in 255ths. The background covers the rest.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamseg.jit import kernel
+
+SLOTS = 4
+HAIRLINE = 0.3  # the opacity of a line of one pixel, however far it is reduced
+CELL = 32  # pixels, over which the paper's own colour is averaged
+CONTRAST = 2.0  # of what was discarded, against the paper around it
+
+
+@kernel
+def summarise(
+    fine: np.ndarray, factor: int, background: int, rarity: np.ndarray, summary: np.ndarray
+) -> None:
+    """From labels or from a finer summary, into zeros. Rare classes win the slots most easily."""
+    height, width, channels = fine.shape
+    covers, present = np.zeros(256, np.int32), np.zeros(256, np.uint8)
+    for row in range(summary.shape[0]):
+        top, bottom = row * factor, min(row * factor + factor, height)
+        for column in range(summary.shape[1]):
+            left, right = column * factor, min(column * factor + factor, width)
+            count = 0
+            for y in range(top, bottom):
+                for x in range(left, right):
+                    for at in range(0, channels, 2):
+                        label = fine[y, x, at]
+                        cover = fine[y, x, at + 1] if channels > 1 else 255
+                        if label == background or cover == 0:
+                            break
+                        if covers[label] == 0:
+                            present[count] = label
+                            count += 1
+                        covers[label] += cover
+            while count > SLOTS:  # The largest class takes over the cover of the one that goes.
+                least = largest = 0
+                for n in range(count):
+                    label, other = present[n], present[least]
+                    if covers[label] * rarity[label] < covers[other] * rarity[other]:
+                        least = n
+                gone, count = present[least], count - 1
+                present[least] = present[count]
+                for n in range(count):
+                    if covers[present[n]] > covers[present[largest]]:
+                        largest = n
+                covers[present[largest]] += covers[gone]
+                covers[gone] = 0
+            area = np.uint32((bottom - top) * (right - left))
+            for n in range(count):
+                label = present[n]
+                cover = np.uint32(covers[label] + area // 2) // area
+                summary[row, column, 2 * n] = label
+                summary[row, column, 2 * n + 1] = min(max(cover, 1), 255)
+                covers[label] = 0
+
+
+@kernel
+def paint(
+    summary: np.ndarray,
+    step: int,
+    background: int,
+    palette: np.ndarray,
+    is_mark: np.ndarray,
+    picture: np.ndarray,
+) -> None:
+    """Grounds count by their cover. Marks lie over them, and count for more where they are thin."""
+    covers = np.arange(256) / 255
+    opacities = (HAIRLINE * np.minimum(covers * step, 1) + (1 - HAIRLINE) * covers).astype(
+        np.float32
+    )
+    colours = palette.astype(np.float32)
+    for y in range(summary.shape[0]):
+        for x in range(summary.shape[1]):
+            red, green, blue = (
+                colours[background, 0],
+                colours[background, 1],
+                colours[background, 2],
+            )
+            mark_red = mark_green = mark_blue = weights = np.float32(0)
+            marked = 0
+            for at in range(0, 2 * SLOTS, 2):
+                label, cover = summary[y, x, at], summary[y, x, at + 1]
+                if cover == 0:
+                    break
+                if is_mark[label]:
+                    weight = opacities[cover]
+                    mark_red += weight * colours[label, 0]
+                    mark_green += weight * colours[label, 1]
+                    mark_blue += weight * colours[label, 2]
+                    weights += weight
+                    marked += cover
+                else:
+                    weight = np.float32(cover) * np.float32(1 / 255)
+                    red += weight * (colours[label, 0] - colours[background, 0])
+                    green += weight * (colours[label, 1] - colours[background, 1])
+                    blue += weight * (colours[label, 2] - colours[background, 2])
+            if marked:
+                opacity = opacities[min(marked, 255)]
+                red += opacity * (mark_red / weights - red)
+                green += opacity * (mark_green / weights - green)
+                blue += opacity * (mark_blue / weights - blue)
+            picture[y, x, 0] = min(max(red + 0.5, 0), 255)
+            picture[y, x, 1] = min(max(green + 0.5, 0), 255)
+            picture[y, x, 2] = min(max(blue + 0.5, 0), 255)
+
+
+@kernel
+def wipe(scan: np.ndarray, kept: np.ndarray, paper: np.ndarray, picture: np.ndarray) -> None:
+    """The scan with the paper around them in place of the kept pixels, and more contrast."""
+    height, width = kept.shape
+    rows, columns = -(-height // CELL), -(-width // CELL)
+    sums = np.zeros((rows, columns, 4), np.int32)
+    for y in range(height):
+        for x in range(width):
+            if not kept[y, x]:
+                cell = sums[y // CELL, x // CELL]
+                cell[0] += scan[y, x, 0]
+                cell[1] += scan[y, x, 1]
+                cell[2] += scan[y, x, 2]
+                cell[3] += 1
+    # A cell that is nearly all kept leans on the whole tile, and such a tile on the page's paper.
+    totals = sums.sum(axis=0).sum(axis=0)
+    usual = (totals[:3] + CELL * paper) / (totals[3] + CELL)
+    grounds = np.empty((rows, columns, 3), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            cell = sums[row, column]
+            for channel in range(3):
+                total = cell[channel] + CELL * usual[channel]
+                grounds[row, column, channel] = total / (cell[3] + CELL)
+    line = np.empty((columns + 1, 3), np.float32)
+    for y in range(height):
+        down = min(max((y + 0.5) / CELL - 0.5, 0), rows - 1)
+        above = int(down)
+        for column in range(columns + 1):
+            for channel in range(3):
+                first = grounds[above, min(column, columns - 1), channel]
+                second = grounds[min(above + 1, rows - 1), min(column, columns - 1), channel]
+                line[column, channel] = first + (down - above) * (second - first)
+        for x in range(width):
+            across = max((x + 0.5) / CELL - 0.5, 0)
+            before, gain = int(across), 0 if kept[y, x] else CONTRAST
+            for channel in range(3):
+                first, second = line[before, channel], line[before + 1, channel]
+                ground = first + (across - before) * (second - first)
+                level = ground + gain * (scan[y, x, channel] - ground)
+                picture[y, x, channel] = min(max(level + 0.5, 0), 255)

@@ -1,0 +1,97 @@
+"""The pages that are open, as many as the budget has room for."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from streamseg.engine import machine
+from streamseg.engine.plan import MB, kernels, refusal
+from streamseg.engine.resources import Resources
+from streamseg.errors import BudgetError
+from streamseg.viewer.iiif import PICTURE_BYTES
+from streamseg.viewer.page import OpenPage, PageFiles
+from streamseg.viewer.pyramid import Builders, Closed
+
+MOST_OPEN = 3  # the one in view, the next, and the last
+MOST_WORKERS = 4  # A browser asks for only six tiles at once.
+WORKER_BYTES = 16 * MB  # the tiles of one thread that serves, and of one in the background
+SPARE_BYTES_FOR_A_WORKER = 120 * MB
+
+
+class Shelf:
+    def __init__(self, resources: Resources) -> None:
+        resources.libraries.update(kernels("the viewer", 1))
+        room = resources.spare_bytes // SPARE_BYTES_FOR_A_WORKER
+        self.builders = Builders(workers := max(1, min(resources.workers, MOST_WORKERS, room)))
+        self.resources = resources.less(PICTURE_BYTES + workers * WORKER_BYTES)
+        self._pages: dict[str, OpenPage] = {}  # the latest last
+        self._lock = threading.RLock()
+        self._why_closed = ""
+
+    def open(self, id: str, files: PageFiles, afresh: bool = False) -> OpenPage:
+        """With `afresh`, it is opened again if its files have changed."""
+        with self._lock:
+            if self._why_closed:
+                raise Closed(self._why_closed)
+            if afresh and id in self._pages and not self._pages[id].is_current:
+                self._pages.pop(id).close()
+            page = self._pages.pop(id) if id in self._pages else self._opened(files)
+            self._pages[id] = page
+            return page
+
+    @property
+    def has_room(self) -> bool:
+        """Whether another page like the latest could be opened beside it."""
+        with self._lock:
+            latest = list(self._pages.values())[-1:]
+            needed = 2 * sum(page.bytes_with(self.builders.workers) for page in latest)
+            return needed < self.resources.spare_bytes
+
+    def leave_only(self, page: OpenPage) -> Resources:
+        """Close the others, and give what the budget then has left."""
+        with self._lock:
+            for id in [id for id, other in self._pages.items() if other is not page]:
+                self._pages.pop(id).close()
+            return self.resources.less(self._held_bytes)
+
+    @contextmanager
+    def emptied(self, why: str) -> Iterator[None]:
+        """No page is open meanwhile, so their memory is free and their files can be replaced."""
+        self._empty(why)
+        try:
+            yield
+        finally:
+            self._why_closed = ""
+
+    def close(self) -> None:
+        self._empty("the viewer has been closed")
+        self.builders.close()
+
+    @property
+    def _held_bytes(self) -> int:
+        return sum(page.bytes_with(self.builders.workers) for page in self._pages.values())
+
+    def _empty(self, why: str) -> None:
+        with self._lock:
+            self._why_closed = why
+            while self._pages:
+                self._pages.popitem()[1].close()
+        machine.release_freed_memory()
+
+    def _opened(self, files: PageFiles) -> OpenPage:
+        page, resources = OpenPage(files), self.resources
+        try:
+            resources.libraries.update(*(source.header.libraries for source in page.sources))
+            needed = resources.taken_bytes + page.bytes_with(self.builders.workers)
+            if needed > resources.budget:
+                raise BudgetError(f"{page.name}: {refusal(resources.budget, needed)}")
+            while len(self._pages) >= MOST_OPEN or needed + self._held_bytes > resources.budget:
+                self._pages.pop(next(iter(self._pages))).close()
+            machine.release_freed_memory()
+            page.start(self.builders)
+        except BaseException:
+            page.close()
+            raise
+        return page
