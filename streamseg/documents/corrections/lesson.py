@@ -151,7 +151,8 @@ def _painted(
     painted, is_core = np.zeros(owners.shape, np.uint8), np.zeros(owners.shape, np.bool_)
     for y in range(owners.shape[0]):
         for x in range(owners.shape[1]):
-            if (spot := owners[y, x]) >= 0:
+            spot = owners[y, x]
+            if spot >= 0:
                 excess = soft[y, x] / depths[spot] - 0.5
                 painted[y, x], is_core[y, x] = classes[spot], excess > 0
                 if returns[spot]:
