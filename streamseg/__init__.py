@@ -1,6 +1,18 @@
 """Segment images far larger than memory, and split scans into paper and inks."""
 
-from streamseg.api import clean, evaluate, fit, info, layers, pdf, regions, report, segment, trace
+from streamseg.api import (
+    clean,
+    evaluate,
+    fit,
+    info,
+    layers,
+    pdf,
+    regions,
+    report,
+    segment,
+    trace,
+    view,
+)
 from streamseg.catalogue import load_model
 from streamseg.clustering.centres.akm import AKM
 from streamseg.clustering.centres.baselines import FCM, KHM, MKM, EarlyStop, KMeans
@@ -41,4 +53,5 @@ __all__ = [
     "report",
     "segment",
     "trace",
+    "view",
 ]

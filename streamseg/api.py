@@ -26,6 +26,8 @@ from streamseg.readers import count_pages
 from streamseg.result import Result
 from streamseg.review.report import write_report
 from streamseg.segmenter import Method, Model, Segmenter
+from streamseg.viewer.options import Viewing
+from streamseg.viewer.running import Viewer
 from streamseg.writers.page import PageWriter
 
 if TYPE_CHECKING:
@@ -181,6 +183,15 @@ def report(image: Any, output: Location, html: Location, **options: Any) -> str:
     folders. `options` are those of `streamseg.options.Reporting`, such as `overwrite=True`.
     """
     return write_report(image, output, html, Reporting.of(options))
+
+
+def view(image: Any, output: Location, **options: Any) -> Viewer:
+    """Serve a page on which to zoom, judge and correct a result, at the viewer's `url`.
+
+    `image` and `output` are as for `report`. This returns at once; `wait` or `close` the viewer.
+    `options` are those of `streamseg.viewer.options.Viewing`, such as `port=8000`.
+    """
+    return Viewer(image, output, Viewing.of(options))
 
 
 def info(image: Any, method: Segmenter | None = None, **options: Any) -> dict[str, Any]:

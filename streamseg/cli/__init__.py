@@ -24,6 +24,7 @@ from streamseg.cli.report import report
 from streamseg.cli.segment import segment
 from streamseg.cli.terminal import complain
 from streamseg.cli.trace import trace
+from streamseg.cli.view import view
 from streamseg.errors import StreamsegError, UsageError, spell_options_as_flags
 from streamseg.version import __version__
 
@@ -37,7 +38,7 @@ def streamseg() -> None:
     """Segment images far larger than memory, and split scans into paper and inks."""
 
 
-for verb in (clean, demo, evaluate, fit, info, layers, pdf, regions, report, segment, trace):
+for verb in (clean, demo, evaluate, fit, info, layers, pdf, regions, report, segment, trace, view):
     streamseg.add_command(verb)
 
 
