@@ -11,7 +11,7 @@ import numpy as np
 
 from streamseg.documents import classes
 from streamseg.documents.corrections.darkness import faintest_mark
-from streamseg.documents.corrections.examples import Pointed, Pointer, sample_of
+from streamseg.documents.corrections.examples import Pointer, sample_of
 from streamseg.documents.corrections.lesson import Lesson
 from streamseg.documents.corrections.outline import cells_outside
 from streamseg.documents.corrections.revising import Corrections
@@ -53,16 +53,11 @@ class Findings:
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         return sample_of(self._tile_pass, self.page, self.survey)
 
-    def pointed(self, hints: Hints) -> dict[str, Pointed]:
-        return {
-            name: self._pointer.pointed([own for own in hints.samples if own.name == name])
-            for name in hints.class_names
-        }
-
     def scheme(self, known: Sequence[Layer], hints: Hints) -> Scheme:
         page, known = self.page, known or [classes.paper(self.page)]
         more, labels = classes.assigned(known, page, self.inks, self._tile_pass.channels > 1)
-        layers = classes.with_taught([*known, *more], page, pointed := self.pointed(hints))
+        pointed = self._pointer.pointed(hints)
+        layers = classes.with_taught([*known, *more], page, pointed)
         taught, lesson = classes.taught_among(layers), None
         if taught:
             faintest = faintest_mark(page.zones[0].style)

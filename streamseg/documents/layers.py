@@ -6,7 +6,7 @@ every page, and then take the classes that they match.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -142,20 +142,14 @@ class Layers(Method):
 
         return Findings(tile_pass, survey_of(tile_pass), self.polarity, hints)
 
-    def fit(
-        self,
-        images: Images,
-        start: LayersModel | None = None,
-        hints_of: Callable[[TilePass], Hints] = lambda _: NO_HINTS,
-    ) -> LayersModel:
+    def fit(self, images: Images, start: LayersModel | None = None) -> LayersModel:
         """The classes of `start` keep their labels, names and colours. New ones follow them."""
         from streamseg.documents import classes
 
         def step(tile_pass: TilePass, before: Totals | None) -> Totals:
             known = _decoded(before) if before else start.classes if start else ()
-            findings = self.study(tile_pass, hints := hints_of(tile_pass))
+            findings = self.study(tile_pass)
             learned = classes.with_page(known, findings.page, findings.inks)
-            learned = classes.with_taught(learned, findings.page, findings.pointed(hints))
             return (np.frombuffer(msgspec.json.encode(learned), np.uint8),)
 
         learned = _decoded(images.fold("finding the inks", step))

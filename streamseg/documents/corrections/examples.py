@@ -16,7 +16,7 @@ from streamseg.documents.corrections.revising import strokes_of
 from streamseg.documents.corrections.spots import STRENGTH, TRAITS, Spots
 from streamseg.documents.grids import nearest, shrunk
 from streamseg.documents.ground import grey
-from streamseg.documents.hints import PAPER, Sample
+from streamseg.documents.hints import PAPER, Hints, Sample
 from streamseg.documents.page import Page, Survey
 from streamseg.documents.planes import planes_of
 from streamseg.documents.strokes import REACH
@@ -33,6 +33,7 @@ ON_STROKE = 0.4  # of its depth
 BESIDE_DARKER = 0.25  # of the darkest pixel nearby; a paler mark there is not the one meant
 NEARBY = 10  # pixels
 OUTNUMBERED = 2.5  # times, by the other points of its sample, for a point to be on a crossing
+CLAIMED = 1.5  # times the share of its own points: a spot that another class's are like is theirs
 DRAWN = 16  # A sample of this many spots is a line that was drawn, and has strayed over others.
 STRAY_SHARE, STRAY_DEPTH = 0.15, 0.35
 
@@ -72,14 +73,26 @@ class Pointer:
         self._tile_pass, self._page = tile_pass, page
         self._hits: dict[tuple[int, int, int], Hit | None] = {}  # by row, column and radius
 
-    def pointed(self, samples: Sequence[Sample]) -> Pointed:
-        """For the samples of one class."""
+    def pointed(self, hints: Hints) -> dict[str, Pointed]:
+        """By the name of the class."""
+        hits = {name: self._hits_of(hints, name) for name in hints.class_names}
+        direct = {name: _direct(sum(own, [])) for name, own in hits.items()}
+        return {
+            name: self._pointed(own, [direct[other] for other in direct if other != name])
+            for name, own in hits.items()
+        }
+
+    def _hits_of(self, hints: Hints, name: str) -> list[list[Hit]]:
+        """For each sample of a class that touches a mark. No spot is in one sample twice."""
+        samples = [sample for sample in hints.samples if sample.name == name]
         step = ceil_div(sum(len(sample.points) for sample in samples), MOST_POINTS)
         asked = [self._points_of(sample, step) for sample in samples]
         self._look_at({point for points in asked for point in points} - self._hits.keys())
-        hits = [[hit for point in points if (hit := self._hits[point])] for points in asked]
-        found = [_meant(list({hit.key: hit for hit in own}.values())) for own in hits if own]
-        traits = np.concatenate([np.empty((0, TRAITS), np.float32), *found])
+        hits = ({hit.key: hit for at in points if (hit := self._hits[at])} for points in asked)
+        return [list(own.values()) for own in hits if own]
+
+    def _pointed(self, hits: Sequence[Sequence[Hit]], others: Sequence[np.ndarray]) -> Pointed:
+        traits = np.concatenate([_direct([]), *(_meant(own, others) for own in hits)])
         doubt, side = self._page.doubt, self._page.layout_side
         places = (Box.of((1, 1)).moved(*hit.key) for own in hits for hit in own)
         return Pointed(
@@ -163,16 +176,32 @@ def _spot_at(
     return -1
 
 
-def _meant(hits: Sequence[Hit]) -> np.ndarray:
-    """The traits of one sample's strokes, without those of other strokes that its points touch."""
-    direct, meant = np.array([hit.traits[0] for hit in hits]), []
+def _direct(hits: Sequence[Hit]) -> np.ndarray:
+    return np.array([hit.traits[0] for hit in hits], np.float32).reshape(-1, TRAITS)
+
+
+def _support(traits: np.ndarray, direct: np.ndarray) -> np.ndarray:
+    """For each row, how many of the spots that were pointed at are like it."""
+    return (distances_between(traits, direct) < NEAR).sum(axis=1)
+
+
+def _meant(hits: Sequence[Hit], others: Sequence[np.ndarray]) -> np.ndarray:
+    """The traits of one sample's strokes, without those of other strokes that its points touch.
+
+    `others` are the spots that were pointed at for each other class.
+    """
+    direct, meant = _direct(hits), []
     is_drawn = len(hits) >= DRAWN
     palest = np.quantile(direct[:, STRENGTH], 0.75) + np.log(STRAY_DEPTH) if is_drawn else -np.inf
     for hit in hits:
-        support = (distances_between(hit.traits, direct) < NEAR).sum(axis=1)
+        support = _support(hit.traits, direct)
         own = hit.traits[support.argmax() if support.max() > OUTNUMBERED * support[0] else 0]
         is_stray = is_drawn and support.max() < STRAY_SHARE * len(hits)
         if own[STRENGTH] > palest and not is_stray:
             alike = hit.traits[distances_between(hit.traits, own[None])[:, 0] < NEAR]
             meant += [own[None], alike[:: 1 + len(hits) // 4]]
-    return np.concatenate(meant) if meant else direct
+    traits = np.concatenate(meant) if meant else direct
+    share, is_own = _support(traits, direct) / len(direct), np.ones(len(traits), bool)
+    for theirs in others:
+        is_own &= _support(traits, theirs) / (len(theirs) + 1) < CLAIMED * share
+    return traits[is_own] if is_own.any() else traits
