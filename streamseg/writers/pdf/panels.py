@@ -16,13 +16,14 @@ from streamseg.readers import Source
 from streamseg.writers.pdf import jbig2
 from streamseg.writers.pdf.jpeg2000 import encoder
 from streamseg.writers.pdf.layer import Layer
-from streamseg.writers.pdf.recipe import Recipe
+from streamseg.writers.pdf.recipe import PICTURE_STEP, STROKE_STEP, Recipe
 from streamseg.writers.pdf.reducing import fill, grown, weighted_means
 
-# A pixel of a stroke's fringe weighs 1. It shows only where strokes crowd out all bare paper.
-PAPER_WEIGHT = 32
+# Blur mixes ink and paper at a stroke's edge. A pixel there weighs 1, so it counts only where no
+# clear one is near: in a hairline, or between crowded strokes.
+CLEAR_WEIGHT = 8
 # A mean counts in full if it is of this share of its pixels. Of fewer, it leans on its neighbours.
-TRUSTED_PAPER, TRUSTED_INK = 0.5, 0.25
+TRUSTED_PAPER, TRUSTED_INK = 0.5, 0.125
 EVEN = 2  # levels; colours that differ by no more are painted as one
 PALEST_TONE, DARKEST_TONE = 224, 32  # Without colour, tones between these are dithered.
 
@@ -55,26 +56,40 @@ class Panels:
         inks: dict[int, tuple[_Mask, _Reduced]] = {}
         for box, pixels, labels, lifted in self._tiles(panel):
             bare = ~_among(labels, self.inks)
-            weights = bare.view(np.uint8) + np.uint8(PAPER_WEIGHT - 1) * ~lifted
-            paper.add(box, pixels, weights, PAPER_WEIGHT * TRUSTED_PAPER)
             if fine is not None:
-                sampled = labels[:: recipe.scale, :: recipe.scale]
-                fine[box.reduced(recipe.scale).slices] = _among(sampled, self.pictures)
+                pictured = _among(labels, self.pictures)
+                fine[box.reduced(recipe.scale).slices] = pictured[:: recipe.scale, :: recipe.scale]
+                lifted = lifted & ~pictured
+            paper.add(box, pixels, _weights(bare, ~lifted), CLEAR_WEIGHT * TRUSTED_PAPER)
             for ink in self.inks:
                 if (strokes := labels == ink).any():
                     if ink not in inks:
                         inks[ink] = _Mask(panel), _Reduced(panel, recipe.colour_scale, channels)
                     inks[ink][0].add(box, strokes)
-                    inks[ink][1].add(box, pixels, strokes.view(np.uint8), TRUSTED_INK)
-        whole = Box.of(panel.shape)
-        layers = [paper.layer(whole, recipe.step, fine)]
+                    inks[ink][1].add(
+                        box,
+                        pixels,
+                        _weights(strokes, ~grown(~strokes, 1)),
+                        CLEAR_WEIGHT * TRUSTED_INK,
+                    )
+        whole, means = Box.of(panel.shape), paper.filled(Box.of(panel.shape))
+        finer = (
+            encoder.Fine(fine, recipe.step(PICTURE_STEP))
+            if fine is not None and fine.any()
+            else None
+        )
         # The background keeps its scale, and overhangs the page where it must.
-        layers[0] = layers[0]._replace(box=Box.of(paper.covered))
+        covered = Box(*(recipe.scale * side for side in whole.reduced(recipe.scale)))
+        layers = [_layer(covered, means, recipe.paper_step(means[channels // 2]), finer)]
         for ink in sorted(inks, key=self.inks.index):
             mask, colours = inks.pop(ink)
             # The main ink overlays the scan. Others are trimmed, to spare the viewer.
             box = whole if ink == self.inks[0] else mask.extent(max(8, recipe.colour_scale))
-            layers.append(colours.layer(box, recipe.step)._replace(mask=mask.coded(box)))
+            layers.append(
+                _layer(box, colours.filled(box), STROKE_STEP * recipe.coarseness)._replace(
+                    mask=mask.coded(box)
+                )
+            )
         return [layer._replace(box=layer.box.moved(panel.top, panel.left)) for layer in layers]
 
     def bitonal(self, panel: Box) -> list[Layer]:
@@ -107,24 +122,18 @@ class _Reduced:
     def __init__(self, panel: Box, scale: int, channels: int) -> None:
         rows, columns = Box.of(panel.shape).reduced(scale).shape
         self._scale, self._means = scale, np.zeros((channels, rows, columns), np.uint8)
-        self.weights, self.covered = (
-            np.zeros((rows, columns), np.uint8),
-            (rows * scale, columns * scale),
-        )
+        self.weights = np.zeros((rows, columns), np.uint8)
 
     def add(self, box: Box, pixels: np.ndarray, weights: np.ndarray, trusted: float) -> None:
         where, scale = box.reduced(self._scale).slices, self._scale
         reduced = weighted_means(pixels, frozen(weights), scale, trusted * scale**2)
         self._means[:, *where], self.weights[where] = reduced
 
-    def layer(self, box: Box, step: float, fine: np.ndarray | None = None) -> Layer:
+    def filled(self, box: Box) -> np.ndarray:
         where = box.reduced(self._scale).slices
         means, weights = map(np.ascontiguousarray, (self._means[:, *where], self.weights[where]))
         fill(means, weights)
-        colour = means[:, 0, 0].tolist()
-        if all(np.ptp(plane) <= EVEN for plane in means):
-            return Layer(box, colour)
-        return Layer(box, colour, encoder.encode(means, step, fine), weights.shape)
+        return means
 
 
 class _Mask:
@@ -146,6 +155,17 @@ class _Mask:
 
     def _part(self, box: Box) -> np.ndarray:
         return self._bits[box.top : box.bottom, box.left // 8 : ceil_div(box.right, 8)]
+
+
+def _layer(box: Box, means: np.ndarray, step: float, fine: encoder.Fine | None = None) -> Layer:
+    colour = means[:, 0, 0].tolist()
+    if all(np.ptp(plane) <= EVEN for plane in means):
+        return Layer(box, colour)
+    return Layer(box, colour, encoder.encode(means, step, fine), (means.shape[1], means.shape[2]))
+
+
+def _weights(counted: np.ndarray, clear: np.ndarray) -> np.ndarray:
+    return counted.view(np.uint8) + np.uint8(CLEAR_WEIGHT - 1) * clear.view(np.uint8)
 
 
 def _among(values: np.ndarray, labels: Sequence[int]) -> np.ndarray:

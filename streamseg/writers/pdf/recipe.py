@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from streamseg.geometry import Box, Grid, Shape
 
 USUAL_QUALITY, FINE_QUALITY = 50, 75  # From the second on, resolutions are doubled.
 USUAL_DPI = 300
 # Cameras and web images state 72 or 96 dpi whatever they show. Their size is a better guide.
 LEAST_TRUSTED_DPI, LIKELY_INCHES = 100, 10
-LEAST_PAPER_DPI, LEAST_PICTURE_DPI = 76, 125  # of the background
+LEAST_PAPER_DPI, LEAST_PICTURE_DPI = 76, 201  # of the background
 LARGEST_SCALE = 8
 STROKE_COLOUR_SCALE = 4  # pixels of the background to one of an ink's colours
-STEP, STEP_DPI = 42, 150  # the background's quantiser at the usual quality, at this resolution
+# Steps of the quantiser at the usual quality, for a background of STEP_DPI.
+PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 46, 14, 10, 40, 150
+GRAINS = 7.5  # in a step, between those for smooth and for rough paper
+GRAIN_DPI, GRAIN_QUANTILE, GRAIN_ROWS = 75, 0.8, 64
 HALVING_QUALITY = 16  # So many points of quality halve the step.
 FRINGE_INCHES = 1 / 150  # the blur around a stroke, which is lifted with it
 # A viewer holds an image whole, and so does the coder.
@@ -24,7 +29,8 @@ PANEL_SIDE, PANEL_BACKGROUND_SIDE = 4096, 1536  # of a sheet that needs several
 
 class Recipe(NamedTuple):
     scale: int  # pixels of the scan to one of the background, each way
-    step: float
+    dpi: float  # of the background
+    coarseness: float  # 1 at the usual quality
     fringe: int  # pixels
 
     @classmethod
@@ -35,9 +41,27 @@ class Recipe(NamedTuple):
         least, scale = (LEAST_PICTURE_DPI if has_pictures else LEAST_PAPER_DPI) * (1 + is_fine), 1
         while dpi / scale >= 2 * least and scale < LARGEST_SCALE:
             scale *= 2
-        step = STEP * dpi / scale / STEP_DPI * 2 ** ((USUAL_QUALITY - quality) / HALVING_QUALITY)
+        coarseness = 2 ** ((USUAL_QUALITY - quality) / HALVING_QUALITY)
         # A fine background can hold the strokes' soft edges.
-        return cls(scale, step, 0 if is_fine else min(round(dpi * FRINGE_INCHES), LARGEST_SCALE))
+        fringe = 0 if is_fine else min(round(dpi * FRINGE_INCHES), LARGEST_SCALE)
+        return cls(scale, dpi / scale, coarseness, fringe)
+
+    def step(self, usual: float) -> float:
+        """A mark of one size has larger coefficients in a finer image."""
+        return usual * self.coarseness * self.dpi / STEP_DPI
+
+    def paper_step(self, levels: np.ndarray) -> float:
+        """What stands out from the paper's grain is kept, so smooth paper keeps fainter marks."""
+        half = max(1, round(self.dpi / GRAIN_DPI))
+        side, signs = 2 * half, np.repeat([1, -1], half)
+        rows, columns = (size // side for size in levels.shape)
+        squares = levels[: rows * side, : columns * side].reshape(rows, side, columns, side)
+        # A chequer is blind to ruling and to shading. Every few rows of them are enough.
+        chequers = signs @ (squares[:: rows // GRAIN_ROWS + 1] @ signs) / side
+        grain = (
+            np.quantile(abs(chequers), GRAIN_QUANTILE) * STEP_DPI / self.dpi if squares.size else 0
+        )
+        return self.step(min(max(GRAINS * float(grain), SMOOTH_STEP), PAPER_STEP))
 
     @property
     def colour_scale(self) -> int:

@@ -8,6 +8,7 @@ from streamseg.jit import inlined, kernel
 from streamseg.writers.pdf import mq
 
 SIDE = 64
+PROPAGATING, REFINING, CLEANING = range(3)  # the passes of a plane; the first has only the last
 SIGN, FIRST_REFINEMENT, LATER_REFINEMENT, RUN, UNIFORM = 9, 14, 16, 17, 18  # contexts
 # A coefficient's state counts its significant neighbours in these units, and has its own bit.
 BESIDE, ABOVE, DIAGONAL, SIGNIFICANT = 1, 4, 16, 128
@@ -48,22 +49,22 @@ def _become_significant(
 
 
 @kernel
-def code(block: np.ndarray, orientation: int, planes: int) -> np.ndarray:
-    """All passes of the `planes` bit planes that hold the block's largest magnitude."""
+def code(block: np.ndarray, orientation: int, planes: int, dropped: int) -> np.ndarray:
+    """All passes of so many bit planes, which lie above those that are dropped."""
     height, width = block.shape
     stride, contexts = width + 2, _CONTEXTS[orientation]
     size = (height + 5) * stride
     states, signs = np.zeros(size, np.uint8), np.zeros(size, np.int8)
     coded_in = np.full(size, -1, np.int8)  # the plane in which each was last coded
     decisions, count = np.empty(planes * (4 * block.size + 8), np.uint8), 0  # twice a context + bit
-    for number in range(2, 3 * planes):
-        plane, kind = planes - 1 - number // 3, number % 3  # It propagates, refines or cleans up.
+    for number in range(CLEANING, 3 * planes):
+        plane, kind = dropped + planes - 1 - number // 3, number % 3
         for top in range(0, height, 4):
             for x in range(width):
                 y, stop, first = top, min(top + 4, height), (top + 1) * stride + x + 1
                 near = states[first] | states[first + stride] | states[first + 2 * stride]
                 if not near | states[first + 3 * stride]:
-                    if kind < 2:
+                    if kind != CLEANING:
                         continue
                     if stop - top == 4:
                         while y < stop and not abs(block[y, x]) >> plane:
@@ -81,13 +82,17 @@ def code(block: np.ndarray, orientation: int, planes: int) -> np.ndarray:
                 for row in range(y, stop):
                     at = first + (row - top) * stride
                     state, bits = states[at], abs(block[row, x]) >> plane
-                    if kind == 1:
+                    if kind == REFINING:
                         if bits > 1:
                             fresh = FIRST_REFINEMENT + (state > SIGNIFICANT)
                             context = fresh if bits < 4 else LATER_REFINEMENT
                             decisions[count] = 2 * context + (bits & 1)
                             count += 1
-                    elif state < SIGNIFICANT and (coded_in[at] != plane if kind else state > 0):
+                    elif (
+                        state < SIGNIFICANT
+                        and coded_in[at] != plane
+                        and (state or kind == CLEANING)
+                    ):
                         decisions[count], coded_in[at] = 2 * contexts[state] + bits, plane
                         count += 1
                         if bits:

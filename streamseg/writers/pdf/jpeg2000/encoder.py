@@ -15,11 +15,20 @@ from streamseg.writers.pdf.jpeg2000.packets import Band, CodedBlock, packet
 
 MOST_LEVELS = 5
 DEPTH, GUARD_BITS, MANTISSA_BITS = 8, 2, 11
-PLAIN_PLANES = 2  # the bit planes that are dropped outside the fine parts
-BROAD_LEVEL = 4  # From here up one more is kept, since it is cheap and its lack shows as blotches.
+LEAST_STEP, MOST_STEP = 0.25, 64
+# Broad shapes are cheap, and errors in them show as blotches, so they get finer steps.
+BROAD_LEVEL = 4  # from which the step is halved
+MEAN_STEPS = 4  # of the lowest subband, to one of the others
 # In steps. A coefficient with no significant neighbour is dear to code, and is mostly grain.
 LONE_DEAD_ZONE = 1.4
 SRGB, GREYSCALE = 16, 17  # JP2's numbers for them
+
+
+class Fine(NamedTuple):
+    """The part of an image that has a step of its own. Its very finest detail gets twice that."""
+
+    mask: np.ndarray
+    step: float
 
 
 class Step(NamedTuple):
@@ -42,16 +51,19 @@ class Step(NamedTuple):
         return DEPTH + level - self.exponent
 
 
-def encode(planes: np.ndarray, step: float, fine: np.ndarray | None = None) -> bytes:
+def encode(planes: np.ndarray, step: float, fine: Fine | None = None) -> bytes:
     """`planes` are 1 or 3 × rows × columns of bytes. A detail is lost if the root of its summed
-    squares is under `step`, or under a quarter of that where the mask `fine` is set."""
+    squares is under `step`."""
     channels, height, width = planes.shape
     levels = min(MOST_LEVELS, min(height, width).bit_length() - 1)
-    finest = Step.near(min(max(step / 2**PLAIN_PLANES, 0.25), 255))
-    fines = [np.zeros((0, 0), bool) if fine is None else fine]
+    finest = Step.near(min(max(fine.step if fine else step / MEAN_STEPS, LEAST_STEP), MOST_STEP))
+    fines = [fine.mask if fine else np.zeros((0, 0), bool)]
     for _ in range(levels):
         fines.append(np.ascontiguousarray(fines[-1][::2, ::2]))
-    components = [_packets(wavelet.component(planes, k), finest, fines) for k in range(channels)]
+    zone = step / finest.size
+    components = [
+        _packets(wavelet.component(planes, k), finest, zone, fines) for k in range(channels)
+    ]
     data = b"".join(part for resolution in zip(*components, strict=True) for part in resolution)
     header = _marker(
         0x51, f"H8IH{3 * channels}B", 0, *(width, height, 0, 0) * 2, channels, *(7, 1, 1) * channels
@@ -81,62 +93,73 @@ def _box(kind: bytes, content: bytes) -> bytes:
     return struct.pack(">I", 8 + len(content)) + kind + content
 
 
-def _packets(plane: np.ndarray, step: Step, fines: list[np.ndarray]) -> list[bytes]:
+def _packets(plane: np.ndarray, step: Step, zone: float, fines: list[np.ndarray]) -> list[bytes]:
     """One for each resolution of a component, from the lowest."""
     packets = []
     for level, fine in enumerate(fines[1:], 1):
         low, *highs = wavelet.split(plane)
-        packets.append(packet([_band(b, n, level, step, fine) for n, b in enumerate(highs, 1)]))
+        zones = (zone / (1 + (level >= BROAD_LEVEL)), 1 + (level == 1))
+        packets.append(
+            packet([_band(b, n, level, step, zones, fine) for n, b in enumerate(highs, 1)])
+        )
         plane = low.copy()
-    return [packet([_band(plane, 0, len(packets), step, fines[-1])]), *reversed(packets)]
+    return [packet([_band(plane, 0, len(packets), step, (1, 1), fines[0][:0])]), *reversed(packets)]
 
 
-def _band(values: np.ndarray, orientation: int, level: int, step: Step, fine: np.ndarray) -> Band:
-    gain = wavelet.NORM ** (2 * level - 2 * orientation.bit_count())
-    plain_planes = (PLAIN_PLANES - (level >= BROAD_LEVEL)) * bool(orientation)
+def _band(
+    values: np.ndarray,
+    orientation: int,
+    level: int,
+    step: Step,
+    zones: tuple[float, float],
+    fine: np.ndarray,
+) -> Band:
+    """`zones` are the dead zones, in steps, outside `fine` and within it."""
+    unit = step.size / wavelet.NORM ** (2 * level - 2 * orientation.bit_count())
+    plain_zone, fine_zone = max(zones[0], 1), zones[1]
+    quantised, peaks = _quantised(
+        np.ascontiguousarray(values), unit, unit * plain_zone, unit * fine_zone, fine
+    )
     grid, coded = Grid(values.shape, (blocks.SIDE, blocks.SIDE)), []
-    quantised = _quantised(np.ascontiguousarray(values), gain / step.size, plain_planes, fine)
-    for number in np.flatnonzero(_peaks(quantised)).tolist():
+    for number in np.flatnonzero(peaks).tolist():
         where = grid.box(number).slices
-        dropped = 0 if fine[where].any() else plain_planes
-        block = np.sign(quantised[where]) * (np.abs(quantised[where]) >> dropped)
-        planes = int(np.abs(block).max()).bit_length()
-        skipped = GUARD_BITS + step.range_bits(level) - 1 - planes - dropped
-        content = blocks.code(block, orientation, planes).tobytes()
-        coded.append(CodedBlock(*divmod(number, grid.columns), skipped, 3 * planes - 2, content))
+        # Bit planes that are finer than the dead zone are left out.
+        dropped = (
+            int(min(plain_zone, fine_zone) if fine[where].any() else plain_zone).bit_length() - 1
+        )
+        if planes := (int(peaks.flat[number]) >> dropped).bit_length():
+            skipped = GUARD_BITS + step.range_bits(level) - 1 - planes - dropped
+            content = blocks.code(quantised[where].copy(), orientation, planes, dropped).tobytes()
+            coded.append(
+                CodedBlock(*divmod(number, grid.columns), skipped, 3 * planes - 2, content)
+            )
     return Band((grid.rows, grid.columns), coded)
 
 
 @kernel
-def _quantised(values: np.ndarray, scale: float, plain_planes: int, fine: np.ndarray) -> np.ndarray:
-    """In the finest steps, but with the dead zone of each coefficient's own place."""
+def _quantised(
+    values: np.ndarray, unit: float, plain_zone: float, fine_zone: float, fine: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients in whole units, and the greatest magnitude in each block."""
     height, width = values.shape
-    quantised, least = np.zeros(values.shape, np.int32), np.float32(1 / scale)
-    plain = least * np.float32(1 << plain_planes)
+    quantised, least = np.zeros(values.shape, np.int32), np.float32(plain_zone)
+    peaks = np.zeros((-(-height // blocks.SIDE), -(-width // blocks.SIDE)), np.int32)
+    if fine.size:
+        least = np.float32(min(plain_zone, fine_zone))
     for y in range(height):
-        for x in range(width):
-            size = abs(values[y, x])
-            zone = least if fine.size and fine[y, x] else plain
-            if size < zone:
+        line, large = values[y], 0
+        for x in range(width):  # Most rows have nothing, which vectors find quickly.
+            large += abs(line[x]) >= least
+        for x in range(width if large else 0):
+            size = abs(line[x])
+            if size < least:
                 continue
-            near = 0
+            zone, near = fine_zone if fine.size and fine[y, x] else plain_zone, 0
             for row in range(max(y - 1, 0), min(y + 2, height)):
                 for column in range(max(x - 1, 0), min(x + 2, width)):
                     near += abs(values[row, column]) >= zone
-            if near > 1 or size >= LONE_DEAD_ZONE * zone:
-                quantised[y, x] = np.int32(values[y, x] / least)
-    return quantised
-
-
-@kernel
-def _peaks(quantised: np.ndarray) -> np.ndarray:
-    height, width = quantised.shape
-    peaks = np.zeros((-(-height // blocks.SIDE), -(-width // blocks.SIDE)), np.int32)
-    for y in range(height):
-        for column in range(peaks.shape[1]):
-            part = quantised[y, column * blocks.SIDE : (column + 1) * blocks.SIDE]
-            peak = np.int32(0)
-            for x in range(part.size):
-                peak |= part[x]
-            peaks[y // blocks.SIDE, column] |= peak
-    return peaks
+            if size >= (zone if near > 1 else LONE_DEAD_ZONE * zone):
+                quantised[y, x] = np.int32(line[x] / unit)
+                block = y // blocks.SIDE, x // blocks.SIDE
+                peaks[block] = max(peaks[block], abs(quantised[y, x]))
+    return quantised, peaks

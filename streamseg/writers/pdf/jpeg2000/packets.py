@@ -30,6 +30,8 @@ def packet(bands: Sequence[Band]) -> bytes:
 
 
 def _described(band: Band) -> str:
+    if not band.blocks:
+        return "0"
     blocks = {(block.row, block.column): block for block in band.blocks}
     included = _TagTree(band.shape, dict.fromkeys(blocks, 0))
     skipped = _TagTree(band.shape, {place: b.skipped_planes for place, b in blocks.items()})
