@@ -56,7 +56,13 @@ def test_a_tile_store_counts_its_labels_and_holds_its_overview(tmp_path, classes
         StorePath.at(str(tmp_path)), Grid(labels.shape, (64, 128)), labels.dtype, DEFLATE, True
     )
     (pack,) = shard_writer.store([(whole, labels)])
-    canvas = TileStore(shard_writer)
+
+    def reopened():
+        store = TileStore(shard_writer)
+        store.add([shard_writer.reopened(pack.name)])
+        return store
+
+    canvas = reopened()
     assert canvas.counts == dict(zip(*np.unique(labels, return_counts=True), strict=True))
     overview = Reduced(canvas)
     assert_array_equal(
@@ -66,7 +72,7 @@ def test_a_tile_store_counts_its_labels_and_holds_its_overview(tmp_path, classes
     content = bytearray((tmp_path / pack.name).read_bytes())
     content[pack.records[1].start] ^= 1  # The first tile's small copy.
     (tmp_path / pack.name).write_bytes(content)
-    assert [TileStore(shard_writer).holds(box) for box in shard_writer.grid.boxes()] == [False] + [
+    assert [reopened().holds(box) for box in shard_writer.grid.boxes()] == [False] + [
         True
     ] * 5
 

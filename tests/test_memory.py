@@ -13,7 +13,8 @@ from PIL import Image
 
 import streamseg as ss
 from streamseg.engine import machine
-from streamseg.engine.plan import MB, make_plan
+from streamseg.engine.plan import MB
+from streamseg.engine.planner import make_plan
 from streamseg.readers import Header
 
 RGB = np.dtype(np.uint8)

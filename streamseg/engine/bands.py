@@ -12,9 +12,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from streamseg.engine.pace import batched
 from streamseg.engine.planar import into_band, new_band
 from streamseg.engine.planes import Plane
-from streamseg.engine.tile_pass import TilePass, batched
+from streamseg.engine.tile_pass import TilePass
 from streamseg.geometry import Box, Grid
 from streamseg.readers import Patch, Source
 from streamseg.readers.colours import interleave
@@ -96,9 +97,8 @@ class OrderedPass:
         self._store = store
         self._checkpoints = tile_pass.folder / f"bands-{tile_pass.plan.stored_tile[0]}"
         self.labels = tile_pass.store(Plane.of_labels(dtype))
-        self.drafts = tile_pass.store(
-            Plane("drafts", dtype, codec=RAW)
-        )  # Most of a page is drafts.
+        # Most tiles of a page are drafts, so compressing them would be work done twice.
+        self.drafts = tile_pass.store(Plane("drafts", dtype, codec=RAW))
         self.border = Border(tile_pass.source, halo)
 
     def run(self, stage: str) -> None:

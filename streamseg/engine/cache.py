@@ -8,6 +8,7 @@ from typing import Any
 
 from streamseg.geometry import Box, Grid
 from streamseg.readers.base import Patch, Pieces, Source, assemble
+from streamseg.store.paths import overlapped
 
 
 class _Slot:
@@ -19,18 +20,23 @@ class _Slot:
 class Cached(Source):
     """A source read by whole chunks, of which the most recently used are kept."""
 
-    def __init__(self, source: Source, capacity: int) -> None:
+    def __init__(self, source: Source, capacity: int, fetches: int = 1) -> None:
+        """A read fetches up to `fetches` of the chunks that it lacks at once."""
         self.name, self.header = source.name, source.header
-        self._source, self._capacity = source, capacity
+        self._source, self._capacity, self._fetches = source, capacity, fetches
         self._grid = Grid(self.header.shape, self.header.chunks)
         self._slots: OrderedDict[int, _Slot] = OrderedDict()
         self._held = 0
         self._lock = threading.Lock()
 
     def __reduce__(self) -> Any:
-        return Cached, (self._source, self._capacity)
+        return Cached, (self._source, self._capacity, self._fetches)
 
     def read(self, box: Box) -> Patch:
+        if self._fetches > 1:
+            slots = ((number, self._slot(number)) for number in self._grid.covering(box))
+            lacking = [(number, slot) for number, slot in slots if slot.patch is None]
+            overlapped(lambda pair: self._decoded(*pair), lacking, self._fetches)
         return assemble(box, self.header, self._chunks(box))
 
     def close(self) -> None:

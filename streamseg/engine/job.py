@@ -12,11 +12,12 @@ import numpy as np
 
 from streamseg.engine import levels, machine
 from streamseg.engine.cache import Cached
+from streamseg.engine.cluster import Cluster
 from streamseg.engine.plan import Demand, Plan
 from streamseg.engine.planes import Plane
 from streamseg.engine.ranges import find_range
 from streamseg.engine.resources import Resources
-from streamseg.engine.runners import Cluster, Runner, Threads
+from streamseg.engine.runners import Runner, Threads
 from streamseg.engine.spool import DiskSpool, MemorySpool, copy
 from streamseg.engine.tile_pass import Progress, Tile, TilePass
 from streamseg.errors import InputError
@@ -35,6 +36,7 @@ class Job:
         self.progress: Progress = progress or (lambda stage, done, total: None)
         self.checkpoints = Checkpoints(folder / "checkpoints")
         self.projected_bytes = 0
+        self.runner: Runner = Threads(1)  # of the latest pass, whose workers reach the scratch
         self._identities: dict[str, str | None] = {}
 
     def __enter__(self) -> Job:
@@ -72,7 +74,7 @@ class Job:
         resources = self.resources.suited_to(source, demand, self.folder)
         plan = resources.plan(source, demand)
         self.projected_bytes = max(self.projected_bytes, plan.projected_bytes)
-        runner: Runner = resources.cluster or Threads(plan.workers)
+        self.runner = runner = resources.cluster or Threads(plan.workers)
         folder = self.folder / name
         with self.watching(name, source), ExitStack() as stack:
             if resources.process_bytes:  # Pages side by side reuse what the others free.
@@ -85,7 +87,7 @@ class Job:
                     scratch = StorePath.at(stack.enter_context(temporary_folder()))
                 source = stack.enter_context(self._spool_to_disk(source, plan, scratch, runner))
             elif plan.cache_bytes:
-                source = stack.enter_context(Cached(source, plan.cache_bytes))
+                source = stack.enter_context(Cached(source, plan.cache_bytes, plan.fetches))
             yield TilePass(
                 source,
                 plan,

@@ -6,24 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from streamseg.engine.plan import (
-    LEAST_JOB_BYTES,
-    PROCESS_BYTES,
-    Demand,
-    Plan,
-    cluster_plan,
-    least_bytes,
-    library_bytes,
-    make_plan,
-    refusal,
-    share_out,
-)
-from streamseg.engine.runners import Cluster
+from streamseg.engine.cluster import Cluster
+from streamseg.engine.plan import MB, PROCESS_BYTES, Demand, Plan, library_bytes, refusal
+from streamseg.engine.planner import cluster_plan, least_bytes, make_plan
 from streamseg.errors import BudgetError
 from streamseg.readers import Header, Source
 from streamseg.store.paths import StorePath
 
-CLUSTER_BYTES = 40_000_000  # dask.distributed, once loaded
+CLUSTER_BYTES = 40 * MB  # dask.distributed, once loaded
+PAGE_BYTES = 80 * MB  # the least share for one of several pages at once
+LEAST_JOB_BYTES = 10 * MB
 
 
 class Need(NamedTuple):
@@ -103,7 +95,7 @@ class Resources:
         if self.cluster:  # Its threads all take pages, whatever we would prefer.
             slots, workers = self.cluster.threads_per_process, 1
         else:
-            slots = share_out(self.spare_bytes, min(self.workers, pages))
+            slots = max(1, min(self.workers, pages, self.spare_bytes // PAGE_BYTES))
             workers = self.workers // slots
         share, paid_for = self.spare_bytes // slots, frozenset(self.libraries)
         return slots, Resources(share, workers, None, 0, self.libraries, paid_for)

@@ -1,30 +1,23 @@
-"""Runs tasks on Dask: on local threads, or on a cluster."""
+"""What runs tasks: Dask on local threads, or else a cluster."""
 
 from __future__ import annotations
 
-import itertools
 import sys
 import threading
-import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
-from streamseg.engine.machine import tame_allocator
-from streamseg.errors import (
-    StreamsegError,
-    UsageError,
-    option,
-    options_are_flags,
-    spell_options_as_flags,
-)
+from streamseg.engine.cluster import Cluster
+from streamseg.engine.pace import Work, batched, even_runs
+from streamseg.errors import UsageError, option
 
+T = TypeVar("T")
 R = TypeVar("R")
 GRAPH_TASKS = 512  # A graph costs memory for each task, so a long pass is many graphs.
-RECOUNT_SECONDS = 0.5  # how soon a cluster's new workers are noticed
 
 
 class Runner(Protocol):
@@ -38,6 +31,24 @@ class Runner(Protocol):
 
         For each worker, at most `ahead` results are being made or waiting.
         """
+
+    def map(
+        self,
+        function: Callable[[T], R],
+        items: Iterable[T],
+        take: Callable[[R], None],
+        ahead: int = 2,
+    ) -> None:
+        """`run`, with a task for each item. A cluster's workers get `function` only once."""
+
+    def map_runs(
+        self,
+        function: Callable[[list[T]], R],
+        items: Iterable[T],
+        take: Callable[[R], None],
+        work: Work,
+    ) -> None:
+        """`map`, with a task for each run of items. The runner chooses their lengths."""
 
 
 class _Cancelled(BaseException):
@@ -69,10 +80,10 @@ class Threads:
     ) -> None:
         from dask.local import get_async, get_sync
 
-        remaining, self.is_cancelled = iter(tasks), False
+        self.is_cancelled = False
         with ThreadPoolExecutor(self.workers, "streamseg", self._join) as pool:
             try:
-                while batch := list(itertools.islice(remaining, GRAPH_TASKS)):
+                for batch in batched(tasks, GRAPH_TASKS):
                     if min(self.workers, len(batch)) == 1:  # No thread is worth starting.
                         graph = _InOrder(batch, take).graph(window=1)
                         get_sync(graph, list(graph), chunksize=1)
@@ -83,6 +94,24 @@ class Threads:
             except BaseException:
                 self.is_cancelled = True
                 raise
+
+    def map(
+        self,
+        function: Callable[[T], R],
+        items: Iterable[T],
+        take: Callable[[R], None],
+        ahead: int = 2,
+    ) -> None:
+        self.run((partial(function, item) for item in items), take, ahead)
+
+    def map_runs(
+        self,
+        function: Callable[[list[T]], R],
+        items: Iterable[T],
+        take: Callable[[R], None],
+        work: Work,
+    ) -> None:
+        self.map(function, even_runs(items, work, self.workers), take)
 
     def _join(self) -> None:
         _this_thread.runner = self
@@ -117,71 +146,6 @@ class _InOrder(Generic[R]):
             while self._due in self._waiting:
                 self._take(self._waiting.pop(self._due))
                 self._due += 1
-
-
-class Cluster:
-    """A dask.distributed cluster. Workers may join it at any time, and a task whose worker dies
-    is run again on another."""
-
-    def __init__(self, client: Any) -> None:
-        self._client, self._threads, self._counted = client, [1], -RECOUNT_SECONDS
-        client.wait_for_workers(1)
-
-    @property
-    def workers(self) -> int:
-        return sum(self._thread_counts())
-
-    @property
-    def threads_per_process(self) -> int:
-        return max(self._thread_counts())
-
-    def run(
-        self, tasks: Iterable[Callable[[], R]], take: Callable[[R], None], ahead: int = 2
-    ) -> None:
-        from distributed import KilledWorker
-        from distributed.comm import CommClosedError
-
-        remaining, running = iter(tasks), deque[Any]()
-        try:
-            while True:
-                room = max(0, ahead * self.workers - len(running))
-                for task in itertools.islice(remaining, room):
-                    running.append(
-                        self._client.submit(_on_worker, task, options_are_flags(), pure=False)
-                    )
-                if not running:
-                    return
-                if _ends_soon(running[0]):
-                    take(running.popleft().result())
-        except (KilledWorker, CommClosedError, CancelledError) as error:
-            cause = " ".join(str(error).split())[:200]
-            raise StreamsegError(f"the cluster failed; run again to continue: {cause}") from error
-        finally:
-            if running and self._client.status == "running":
-                self._client.cancel(list(running))
-
-    def _thread_counts(self) -> list[int]:
-        if time.monotonic() >= self._counted + RECOUNT_SECONDS:
-            self._threads = list(self._client.nthreads().values()) or self._threads
-            self._counted = time.monotonic()
-        return self._threads
-
-
-def _ends_soon(future: Any) -> bool:
-    with suppress(TimeoutError):
-        future.exception(RECOUNT_SECONDS)
-    return bool(future.done())
-
-
-def _on_worker(task: Callable[[], R], as_flags: bool) -> R:
-    spell_options_as_flags(as_flags)
-    tame_allocator()
-    try:
-        return task()
-    except StreamsegError as error:
-        # Dask pickles an error with its causes, and sends a bare Exception if one cannot be.
-        failure = type(error)(*error.args)
-    raise failure
 
 
 @contextmanager

@@ -9,16 +9,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from streamseg.engine.levels import Range, frozen
+from streamseg.engine.pace import Work, batched
 from streamseg.engine.plan import Plan
 from streamseg.engine.planes import Plane
 from streamseg.engine.runners import Runner, stop_if_cancelled
-from streamseg.geometry import Box, Grid, Shape
+from streamseg.geometry import Box, Grid, Shape, ceil_div
 from streamseg.readers import Header, Patch, Source
 from streamseg.store.checkpoints import Checkpoints, Entry, Totals
 from streamseg.store.codecs import Codec
@@ -54,6 +55,7 @@ class Tile(NamedTuple):
 Summarise = Callable[[Iterable[Tile]], Totals]
 Make = Callable[[Tile], Sequence[np.ndarray]]
 Combine = Callable[[Totals, Totals], Totals]
+Step = Callable[[Totals | None, R], Totals]  # from the totals so far, and what one image showed
 
 
 class Images(Protocol):
@@ -74,6 +76,12 @@ class Images(Protocol):
 
     def fold(self, name: str, step: Callable[[TilePass, Totals | None], Totals]) -> Totals:
         """Carry totals through each image in turn. A resumed run skips the images it has done."""
+
+    def gather(self, name: str, look: Callable[[TilePass], R], step: Step[R]) -> Totals:
+        """`fold`, where `look` needs no earlier totals, so that images can go side by side.
+
+        `look` and its result must pickle. `step` takes the results here, in order.
+        """
 
     def reduce(self, name: str, summarise: Summarise, combine: Combine, halo: int = 0) -> Totals:
         """One map-reduce over every tile of every image; see `TilePass.reduce`."""
@@ -144,27 +152,42 @@ class TilePass:
 
         `skipped` is the pixels that an earlier run did, for the progress.
         """
-        done, total = skipped, Box.of(self.header.shape).area
+        task = partial(_apply, function, self.source, halo)
+        self._traverse(stage, task, lambda result, _: take(result), boxes, skipped, run)
 
-        def counted(outcome: tuple[R, int]) -> None:
+    def _traverse(
+        self,
+        stage: str,
+        task: Callable[[list[Box]], R],
+        take: Callable[[R, int], None],  # also given the number of tiles
+        boxes: Iterable[Box] | None,
+        skipped: int,
+        run: int | None = None,
+        may_grow: bool = False,
+    ) -> None:
+        done, total = skipped, self.header.area
+
+        def counted(outcome: tuple[R, int, int]) -> None:
             nonlocal done
-            take(outcome[0])
-            done += outcome[1]
+            result, tiles, pixels = outcome
+            take(result, tiles)
+            done += pixels
             self.progress(stage, done, total)
 
         self.progress(stage, done, total)
-        boxes = self.order() if boxes is None else boxes
-        runs = batched(boxes, run) if run else self._runs(iter(boxes), total - skipped)
-        self.runner.run((partial(_apply, function, self.source, halo, r) for r in runs), counted)
+        boxes, sized = self.order() if boxes is None else boxes, partial(_with_sizes, task)
+        if run:
+            self.runner.map(sized, batched(boxes, run), counted)
+        else:
+            tiles = ceil_div(self.grid.size * (total - skipped), total)
+            self.runner.map_runs(sized, boxes, counted, Work(tiles, self.plan.run, may_grow))
         self.progress(stage, total, total)
-
-    def _runs(self, boxes: Iterator[Box], pixels: int) -> Iterator[list[Box]]:
-        while run := list(itertools.islice(boxes, self.plan.next_run(pixels, self.runner.workers))):
-            pixels -= sum(box.area for box in run)
-            yield run
 
     def fold(self, name: str, step: Callable[[TilePass, Totals | None], Totals]) -> Totals:
         return step(self, None)
+
+    def gather(self, name: str, look: Callable[[TilePass], R], step: Step[R]) -> Totals:
+        return step(None, look(self))
 
     def reduce(self, name: str, summarise: Summarise, combine: Combine, halo: int = 0) -> Totals:
         """One map-reduce. `combine` returns new arrays, and is exact, so no tiling can show.
@@ -179,16 +202,18 @@ class TilePass:
             return entry.totals
         state = entry if entry and entry.route == route else Entry(route, 0, ())
 
-        def take(outcome: tuple[Totals, int]) -> None:
+        def take(part: Totals, tiles: int) -> None:
             nonlocal state
-            part, tiles = outcome
             totals = combine(state.totals, part) if state.done else part
             state = Entry(route, state.done + tiles, totals)
             self.checkpoints.save(name, state)
 
         boxes = self.order()
         skipped = sum(box.area for box in itertools.islice(boxes, state.done))
-        self.map(name, partial(_with_count, summarise), take, halo, boxes, skipped)
+        task = partial(
+            _reduced, partial(_apply, summarise, self.source, halo), combine, self.plan.run
+        )
+        self._traverse(name, task, take, boxes, skipped, may_grow=True)
         self.checkpoints.save(name, Entry(f"{self.scope} {FINISHED}", 0, state.totals))
         return state.totals
 
@@ -207,7 +232,9 @@ class TilePass:
                 channels=plane.channels,
                 scale=plane.scale,
             )
-            self.stores[key] = TileStore(writer)
+            self.stores[key] = store = TileStore(writer)
+            if names := writer.folder.names():  # Every byte of them is checked, which takes long.
+                self.runner.map(writer.reopened, names, lambda shard: store.add([shard]))
         return self.stores[key]
 
     def write_labels(
@@ -227,13 +254,16 @@ class TilePass:
         stores = [self.store(plane) for plane in (*planes, *self.fed)]
         needed = stores[: len(planes)] or stores
 
-        def take(shards: list[list[Shard]]) -> None:
+        def take(shards: list[list[Shard]], _: int) -> None:
             for store, own in zip(stores, shards, strict=True):
                 store.add(own)
 
-        missing = (box for box in self.order() if not all(store.holds(box) for store in needed))
-        task = partial(_store_tiles, [store.shard_writer for store in stores], make, self.fed)
-        self.map(stage, task, take, halo, missing, min(store.stored_pixels for store in needed))
+        boxes, skipped = self.order(), min(store.stored_pixels for store in needed)
+        if skipped:
+            boxes = (box for box in boxes if not all(store.holds(box) for store in needed))
+        storing = partial(_store_tiles, [store.shard_writer for store in stores], make, self.fed)
+        task = partial(_apply, storing, self.source, halo)
+        self._traverse(stage, task, take, boxes, skipped, may_grow=True)
         return {plane.name: self.store(plane) for plane in planes}
 
     @property
@@ -248,12 +278,6 @@ class TilePass:
         return {plane.name: self.store(plane) for plane in self.fed}
 
 
-def batched(items: Iterable[R], size: int) -> Iterator[list[R]]:
-    remaining = iter(items)
-    while batch := list(itertools.islice(remaining, size)):
-        yield batch
-
-
 def read_tile(source: Source, box: Box, halo: int) -> Tile:
     outer = box.with_halo(halo, source.header.shape) if halo else box
     return Tile(box, outer, *source.read(outer), source.header.shape)
@@ -261,18 +285,24 @@ def read_tile(source: Source, box: Box, halo: int) -> Tile:
 
 def _apply(
     function: Callable[[Iterable[Tile]], R], source: Source, halo: int, boxes: Sequence[Box]
-) -> tuple[R, int]:
+) -> R:
     def tiles() -> Iterator[Tile]:
         for box in boxes:
             stop_if_cancelled()
             yield read_tile(source, box, halo)
 
-    return function(tiles()), sum(box.area for box in boxes)
+    return function(tiles())
 
 
-def _with_count(summarise: Summarise, tiles: Iterable[Tile]) -> tuple[Totals, int]:
-    counter = itertools.count()
-    return summarise(tile for tile, _ in zip(tiles, counter, strict=False)), next(counter)
+def _with_sizes(task: Callable[[list[Box]], R], boxes: list[Box]) -> tuple[R, int, int]:
+    return task(boxes), len(boxes), sum(box.area for box in boxes)
+
+
+def _reduced(
+    summarise: Callable[[list[Box]], Totals], combine: Combine, run: int, boxes: list[Box]
+) -> Totals:
+    """The worker combines the usual runs of a longer one, which spares the client that work."""
+    return reduce(combine, map(summarise, batched(boxes, run)))
 
 
 def _alone(assign: Callable[[Tile], np.ndarray], tile: Tile) -> list[np.ndarray]:

@@ -14,7 +14,9 @@ from streamseg.store.destination import Destination, flush, in_the_way, writing
 from streamseg.store.paths import StorePath
 from streamseg.store.receipts import Fingerprint, Receipt
 
-Write = Callable[[StorePath], None]  # writes one file to the path that it is given
+# Writes one file, or one folder, to the path that it is given. It may also flush what it wrote, and
+# then returns the fingerprint.
+Write = Callable[[StorePath], Fingerprint | None]
 Files = Mapping[str, Write]  # by location
 
 
@@ -80,9 +82,7 @@ def publish(
                 elif destination.name not in output.kept:
                     is_first = location == everywhere[0]
                     path = stack.enter_context(destination.drafting(scratch if is_first else None))
-                    write(path)
-                    flush(path.path)
-                    drafts.append(_Draft(destination, path, Fingerprint.of(path.path)))
+                    drafts.append(_Draft(destination, path, _drafted(write, path)))
         replaced = [output.check(d.destination for d in drafts) for output, drafts in drafted]
         set_aside = []
         for (output, drafts), ours in reversed(list(zip(drafted, replaced, strict=True))):
@@ -106,6 +106,13 @@ def refuse_clashes(locations: Iterable[str]) -> None:
 
 def changed_by_someone(location: str) -> InTheWay:
     return InTheWay.because(f"{location} has been changed since streamseg wrote it", "move it away")
+
+
+def _drafted(write: Write, path: StorePath) -> Fingerprint:
+    if isinstance(fingerprint := write(path), Fingerprint):
+        return fingerprint
+    flush(path.path)
+    return Fingerprint.of(path.path)
 
 
 def _rename(output: Output, drafts: Sequence[_Draft], replaced: list[str]) -> list[str]:
@@ -132,6 +139,6 @@ def _write_in_place(output: Output, destination: Destination, write: Write) -> N
     output.check([destination])
     with writing(destination.location):
         Receipt(about=output.about).save(output.receipt)
+        # Without this file a store is absent. Its writer clears the rest, or goes on from it.
         (destination.place / "zarr.json").remove()
-        destination.place.remove()
         write(destination.place)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from streamseg.locations import filesystem_of
 from streamseg.portable import Handle
@@ -16,6 +19,10 @@ from streamseg.store.sealing import sealed, unsealed
 
 if TYPE_CHECKING:
     import fsspec
+
+T = TypeVar("T")
+R = TypeVar("R")
+REQUESTS = 16  # that one worker has under way to remote storage
 
 
 @dataclass(frozen=True)
@@ -36,11 +43,24 @@ class StorePath:
     def is_local(self) -> bool:
         return "file" in self.files.protocol
 
+    @property
+    def requests(self) -> int:
+        """How many reads or writes are worth making at once."""
+        return 1 if self.is_local else REQUESTS
+
     def names(self) -> list[str]:
         try:
             return sorted(os.path.basename(path) for path in self.files.ls(self.path, detail=False))
         except FileNotFoundError:
             return []
+
+    def sizes(self) -> dict[str, int]:
+        """Of the files in this folder, by name."""
+        try:
+            listed = self.files.ls(self.path, detail=True)
+        except FileNotFoundError:
+            return {}
+        return {os.path.basename(entry["name"]): entry["size"] for entry in listed}
 
     def write(self, name: str, content: bytes | bytearray) -> None:
         try:
@@ -86,8 +106,17 @@ class StorePath:
             if self.is_local:  # fsspec would read brackets and stars in the name as a pattern.
                 _remove_local(self.path)
             else:
-                for path in self.files.find(self.path):
-                    self.files.rm_file(path)
+                for _, _, found in self.files.walk(self.path, detail=True, on_error="raise"):
+                    if found:  # One request deletes many objects.
+                        self.files.rm([glob.escape(file["name"]) for file in found.values()])
+
+
+def overlapped(request: Callable[[T], R], items: Sequence[T], most: int) -> list[R]:
+    """Make requests that mostly wait, up to `most` at once."""
+    if min(most, len(items)) <= 1:
+        return list(map(request, items))
+    with ThreadPoolExecutor(most, "streamseg-request") as pool:
+        return list(pool.map(request, items))
 
 
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:

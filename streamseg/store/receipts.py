@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -27,6 +28,18 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, path: str) -> Fingerprint:
         return cls(file_stamp(path), content_digest(path))
+
+    @classmethod
+    def of_part(cls, folder: str, paths: Sequence[str]) -> Fingerprint:
+        """Of some of a folder's files. Those of all its parts are `joined` to the folder's own."""
+        return cls(_joined(folder, paths, file_stamp), _joined(folder, paths, content_digest))
+
+    def joined(self, other: Fingerprint) -> Fingerprint:
+        pairs = zip(self, other, strict=True)
+        return Fingerprint(*(f"{int(ours, 16) ^ int(theirs, 16):x}" for ours, theirs in pairs))
+
+
+NO_FILES = Fingerprint("0", "0")
 
 
 @dataclass
@@ -55,14 +68,14 @@ class Receipt:
 def file_stamp(path: str) -> str:
     """The size and the time of a file, or a hash of those of a folder's files."""
     if os.path.isdir(path):
-        return _joined(path, file_stamp)
+        return _joined(path, (entry.path for entry in files_in(path)), file_stamp)
     status = os.stat(path)
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def content_digest(path: str) -> str:
     if os.path.isdir(path):
-        return _joined(path, content_digest)
+        return _joined(path, (entry.path for entry in files_in(path)), content_digest)
     with open(path, "rb", buffering=0) as file:
         return hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
 
@@ -72,8 +85,8 @@ def text_digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]
 
 
-def _joined(folder: str, describe: Any) -> str:
+def _joined(folder: str, paths: Iterable[str], describe: Callable[[str], str]) -> str:
     total = 0
-    for entry in files_in(folder):  # In any order.
-        total ^= int(text_digest(f"{entry.path.removeprefix(folder)} {describe(entry.path)}"), 16)
+    for path in paths:  # In any order.
+        total ^= int(text_digest(f"{path.removeprefix(folder)} {describe(path)}"), 16)
     return f"{total:x}"

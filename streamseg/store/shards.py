@@ -61,6 +61,13 @@ class ShardWriter:
             batch.add(box, block)
         return batch.finish()
 
+    def reopened(self, name: str) -> Shard:
+        """A shard that an earlier run wrote, with those of its tiles that are whole."""
+        content = self.folder.read(name)
+        index = unsealed(content[-4 - int.from_bytes(content[-4:]) : -4]) or []
+        records = (StoredTile(*fields) for fields in index)
+        return Shard(name, [r for r in records if crc32(content[r.start : r.stop]) == r.checksum])
+
 
 class Batch:
     """The shards that one task writes of one plane."""
@@ -126,9 +133,3 @@ def _small_copy(tile: np.ndarray) -> np.ndarray:
     small = np.empty(reduced(tile.shape), tile.dtype)
     reduce(tile, small)
     return small
-
-
-def intact_records(content: bytes) -> list[StoredTile]:
-    index = unsealed(content[-4 - int.from_bytes(content[-4:]) : -4]) or []
-    records = (StoredTile(*fields) for fields in index)
-    return [r for r in records if crc32(content[r.start : r.stop]) == r.checksum]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from isal.isal_zlib import crc32
@@ -13,7 +15,19 @@ from streamseg.errors import OutputError
 from streamseg.geometry import Box, Grid
 from streamseg.readers.base import Header, Patch, Source, assemble
 from streamseg.store.overviews import reduced
-from streamseg.store.shards import Shard, ShardWriter, intact_records
+from streamseg.store.paths import overlapped
+from streamseg.store.shards import SHARD_BYTES, Shard, ShardWriter
+
+GAP_BYTES = 1 << 16  # Reading this much between two tiles is cheaper than another request.
+
+
+class _Place(NamedTuple):
+    """A row of a store's index."""
+
+    shard: int
+    start: int
+    stop: int  # 0 for a tile that is not stored
+    checksum: int
 
 
 class TileStore(Source):
@@ -29,10 +43,8 @@ class TileStore(Source):
         )
         self.counts: Counter[int] = Counter()  # the pixels of each label
         self._shards: list[str] = []
-        # For each tile, and then each small copy: its shard, start, stop and checksum.
+        # For each tile, and then each small copy, its `_Place`.
         self._index = np.zeros((shard_writer.copies * self.grid.size, 4), np.uint32)
-        folder = shard_writer.folder
-        self.add(Shard(name, intact_records(folder.read(name))) for name in folder.names())
 
     def identity(self) -> str:
         return self.name
@@ -65,30 +77,59 @@ class TileStore(Source):
         _, starts, stops, _ = self._index[: self.grid.size].T
         return int((stops - starts).sum(dtype=np.int64))
 
-    def encoded(self, number: int) -> bytes:
-        """One tile as its codec wrote it, padded with zeros to the full size."""
-        shard, start, stop, checksum = self._index[number].tolist()
-        content = self.shard_writer.folder.read(self._shards[shard], start, stop) if stop else b""
-        if not content or crc32(content) != checksum:
-            raise OutputError(f"{self.name}: a stored tile is damaged; run again to redo it")
-        return content
+    def encoded_size(self, number: int) -> int:
+        place = _Place(*self._index[number].tolist())
+        return place.stop - place.start
+
+    def encoded(self, numbers: Iterable[int]) -> Iterator[list[bytes]]:
+        """Tiles as their codec wrote them, padded with zeros to the full size, a few at a time."""
+        places: list[_Place] = []
+        size = 0
+        for number in numbers:
+            places.append(place := _Place(*self._index[number].tolist()))
+            if (size := size + place.stop - place.start + GAP_BYTES) > SHARD_BYTES:
+                yield self._fetched(places)
+                places, size = [], 0
+        if places:
+            yield self._fetched(places)
 
     def encoded_tiles(self) -> Iterator[bytes]:
-        return map(self.encoded, range(self.grid.size))
+        return chain.from_iterable(self.encoded(range(self.grid.size)))
+
+    def _fetched(self, places: Sequence[_Place]) -> list[bytes]:
+        """Neighbours in a shard come in one read."""
+        stretches: list[list[_Place]] = []
+        for place in sorted(places):
+            last = stretches[-1][-1] if stretches else None
+            if not last or last.shard != place.shard or place.start - last.stop > GAP_BYTES:
+                stretches.append([])
+            stretches[-1].append(place)
+        read = overlapped(self._read_stretch, stretches, self.shard_writer.folder.requests)
+        contents = dict(chain.from_iterable(read))
+        return [contents[place] for place in places]
+
+    def _read_stretch(self, places: Sequence[_Place]) -> list[tuple[_Place, bytes]]:
+        (shard, start, _, _), stop = places[0], places[-1].stop
+        content = self.shard_writer.folder.read(self._shards[shard], start, stop) if stop else b""
+        tiles = [(place, content[place.start - start : place.stop - start]) for place in places]
+        if not all(tile and crc32(tile) == place.checksum for place, tile in tiles):
+            raise OutputError(f"{self.name}: a stored tile is damaged; run again to redo it")
+        return tiles
 
     def read(self, box: Box) -> Patch:
         return self.assembled(box, self.grid, first=0)
 
     def assembled(self, box: Box, grid: Grid, first: int) -> Patch:
         """A box of the image whose tiles are cut by `grid`, and are numbered on from `first`."""
-        dtype = self.header.dtype
+        dtype, numbers = self.header.dtype, grid.covering(box)
+        contents = chain.from_iterable(self.encoded(first + number for number in numbers))
 
-        def decoded(number: int) -> tuple[Box, Patch]:
-            content, part = self.encoded(first + number), grid.box(number)
+        def decoded(number: int, content: bytes) -> tuple[Box, Patch]:
+            part = grid.box(number)
             tile = np.frombuffer(self.shard_writer.codec.decode(content, self._tile_bytes), dtype)
             return part, Patch(tile.reshape(*grid.cell, -1)[Box.of(part.shape).slices])
 
-        return assemble(box, self.header, map(decoded, grid.covering(box)))
+        return assemble(box, self.header, map(decoded, numbers, contents))
 
 
 class Reduced(Source):

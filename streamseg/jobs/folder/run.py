@@ -210,7 +210,7 @@ class _FolderRun:
                 self._total += len(attempt.pages) - 1
 
         self._keep_count()
-        runner.run((partial(worker, task) for task in tasks), take, sharing.PAGES_AHEAD)
+        runner.map(worker, tasks, take, sharing.PAGES_AHEAD)
         return pages
 
     def _record(self, attempt: Attempt) -> None:
