@@ -77,7 +77,7 @@ class Destination:
                 _check_writable(next(above for above in Path(path).parents if above.exists()))
             if not files.lexists(path):
                 return False
-            if files.isdir(path) and not self._is_a_label_store():
+            if files.isdir(path) and not self._is_our_store():
                 raise InTheWay(f"{self.location} is a folder that streamseg did not write")
             if self.place.is_local and os.path.exists(path) and files.info(path)["type"] == "other":
                 raise InTheWay(f"{self.location} is not an ordinary file")
@@ -151,11 +151,12 @@ class Destination:
         with self.saving(overwrite) as draft:
             draft.files.pipe_file(draft.path, text.encode())
 
-    def _is_a_label_store(self) -> bool:
+    def _is_our_store(self) -> bool:
         try:
             names = self.place.names()
             attributes = json.loads(self.place.read("zarr.json"))["attributes"]
-            return "streamseg" in attributes and all(n == "zarr.json" or n.isdigit() for n in names)
+            is_ours = "streamseg" in attributes or "streamseg-page" in attributes
+            return is_ours and all(n == "zarr.json" or n.isdigit() for n in names)
         except (OSError, ValueError, KeyError, TypeError):
             return False
 
