@@ -27,6 +27,8 @@ from streamseg.store.checkpoints import Totals
 
 if TYPE_CHECKING:
     from streamseg.documents.findings import Findings
+    from streamseg.documents.inks import Ink
+    from streamseg.documents.page import Page
 
 CORRECTING = Demand(libraries=kernels("corrections", 2))
 RESIDUE = 0.05  # of the taught inks: crossings and specks that are left over are no unseen ink
@@ -146,14 +148,16 @@ class Layers(Method):
         """The classes of `start` keep their labels, names and colours. New ones follow them."""
         from streamseg.documents import classes
 
-        def step(tile_pass: TilePass, before: Totals | None) -> Totals:
+        def step(before: Totals | None, seen: tuple[Page, Sequence[Ink]]) -> Totals:
             known = _decoded(before) if before else start.classes if start else ()
-            findings = self.study(tile_pass)
-            learned = classes.with_page(known, findings.page, findings.inks)
-            return (np.frombuffer(msgspec.json.encode(learned), np.uint8),)
+            return (np.frombuffer(msgspec.json.encode(classes.with_page(known, *seen)), np.uint8),)
 
-        learned = _decoded(images.fold("finding the inks", step))
+        learned = _decoded(images.gather("finding the inks", self._page_and_inks, step))
         return LayersModel(method=self, channels=images.channels, classes=learned)
+
+    def _page_and_inks(self, tile_pass: TilePass) -> tuple[Page, Sequence[Ink]]:
+        findings = self.study(tile_pass)
+        return findings.page, findings.inks
 
     def segment(self, tile_pass: TilePass, hints: Hints = NO_HINTS) -> Outcome:
         from streamseg.documents import classes

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from streamseg.engine.footprint import image_bytes, project, reading_bytes
 from streamseg.engine.layouts import LONG_RUN, Layout, cost_of, cost_on_cluster, layouts_for
-from streamseg.engine.plan import LIKELY_WANT, MB, PROCESS_BYTES, TILE, Demand, Plan, refusal
-from streamseg.errors import BudgetError, option
-from streamseg.geometry import Grid, ceil_div
+from streamseg.engine.plan import LIKELY_WANT, PROCESS_BYTES, TILE, Demand, Plan, refusal
+from streamseg.geometry import Grid
 from streamseg.readers import Header
 
 LEAST_CLUSTER_TASKS = 64

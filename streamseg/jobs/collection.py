@@ -75,7 +75,9 @@ class _Reader:
             passes=min(own.passes, 1),
         )
 
-    def seen(self, job: Job, number: int, page: _Page, look: Look[Any], progress: Progress) -> _Seen:
+    def seen(
+        self, job: Job, number: int, page: _Page, look: Look[Any], progress: Progress
+    ) -> _Seen:
         options, start, name = self.options, self.start, f"image {number}"
         job.expect(name, page.identity)
         with options.open(*page.input) as source:
@@ -233,7 +235,8 @@ class _Fold:
         self._job, self._stage, self._step = job, stage, step
         self._pages, self._pixels, self._key = pages, pixels, f"{stage} of all"
         saved = job.checkpoints.load(self._key)
-        self.done, self.totals = (saved.done, saved.totals) if saved else (0, None)
+        self.done = saved.done if saved else 0
+        self.totals: Totals | None = saved.totals if saved else None
         self.within_page(stage, 0, 1)
 
     def add(self, seen: _Seen) -> None:

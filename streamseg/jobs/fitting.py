@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import msgspec
 
 from streamseg.engine.job import Job
-from streamseg.engine.plan import LISTED_BYTES, Demand, collection_demand
-from streamseg.engine.resources import Need, Resources
-from streamseg.engine.tile_pass import Combine, Summarise, TilePass
+from streamseg.engine.resources import Resources
 from streamseg.errors import InputError, UsageError
-from streamseg.jobs.preparing import (
-    chosen_range,
-    demand_of,
-    flattened_if_asked,
-    flattens,
-    recorded_range,
-)
 from streamseg.jobs.collection import Collection
+from streamseg.jobs.preparing import (
+    flattens,
+)
 from streamseg.locations import Location
 from streamseg.options import Reading
-from streamseg.pages import InputPage, is_folder_of_images, pages_of, walk
-from streamseg.readers import Header, Metadata, Source
-from streamseg.segmenter import Model, PixelRange, Segmenter
-from streamseg.store.checkpoints import Entry, Totals
+from streamseg.pages import is_folder_of_images, walk
+from streamseg.segmenter import Model, Segmenter
 from streamseg.store.codecs import DEFLATE
 from streamseg.store.destination import Destination
 from streamseg.store.outputs import holding
