@@ -1,12 +1,13 @@
-// node pdf_js.mjs NODE_MODULES FILE PAGE [DPI] prints the page as a PNG, or without DPI its text.
+// node pdf_js.mjs FILE PAGE [DPI] prints the page as a PNG, or without DPI its text.
 import { readFileSync } from "node:fs";
-import { pathToFileURL } from "node:url";
+import { fileURLToPath } from "node:url";
 
-const [modules, path, number, dpi] = process.argv.slice(2);
+const [path, number, dpi] = process.argv.slice(2);
 console.log = console.error; // Its warnings must not be taken for the page.
-const pdfjs = await import(pathToFileURL(`${modules}/pdfjs-dist/legacy/build/pdf.mjs`));
+const pdfjs = await import("pdfjs-dist/legacy/build/pdf.mjs");
 const data = new Uint8Array(readFileSync(path));
-const document = await pdfjs.getDocument({ data, stopAtErrors: true }).promise;
+const wasmUrl = `${fileURLToPath(new URL("../node_modules/pdfjs-dist/wasm", import.meta.url))}/`;
+const document = await pdfjs.getDocument({ data, wasmUrl, stopAtErrors: true }).promise;
 const page = await document.getPage(Number(number));
 if (dpi) {
   const viewport = page.getViewport({ scale: dpi / 72 });

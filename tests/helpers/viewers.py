@@ -1,7 +1,6 @@
 """Draws a PDF, and finds its text, with each of four engines."""
 
 import io
-import os
 import re
 import shutil
 import subprocess
@@ -50,10 +49,10 @@ def by_pdfium(path, page, dpi):
 
 
 def _pdf_js(*arguments):
-    """PDFJS names a node_modules folder that has pdfjs-dist."""
-    if "PDFJS" not in os.environ:
-        pytest.skip("needs pdf.js: npm install pdfjs-dist, and set PDFJS to that node_modules")
-    return run("node", Path(__file__).with_name("pdf_js.mjs"), os.environ["PDFJS"], *arguments)
+    helpers = Path(__file__).parent
+    if not (helpers.parent / "node_modules/pdfjs-dist").is_dir():
+        pytest.skip("needs pdf.js: npm install --prefix tests --no-package-lock")
+    return run("node", helpers / "pdf_js.mjs", *arguments)
 
 
 def by_pdf_js(path, page, dpi):

@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from streamseg.errors import InputError, StreamsegError, UsageError
@@ -15,6 +16,7 @@ from streamseg.locations import absolute, is_path, is_url, public_name, without_
 from streamseg.options import Picking
 from streamseg.pages import is_folder_of_images, pages_of, walk
 from streamseg.readers.files import sidecars_of
+from streamseg.writers.pdf.objects import HEADER
 
 NUMBER = re.compile(r"(\d+)")
 
@@ -44,13 +46,12 @@ class Contents(NamedTuple):
     passed_over: Counter[str]  # the files that are no images, by suffix
 
 
-def contents_of(inputs: Sequence[Any], options: Picking) -> Contents:
-    if not inputs:
-        raise UsageError("a PDF needs at least one image")
+def contents_of(inputs: Sequence[Any], output: str, options: Picking) -> Contents:
     found = Contents([], [], Counter())
     for position, image in enumerate(in_order(inputs), 1):
         if is_folder_of_images(image):
             files = _images_in(image, found.passed_over)
+            files = [file for file in files if not _is_earlier_output(file.image, output)]
         elif is_path(image) and not is_url(image) and not os.path.exists(image):
             raise InputError(f"{image}: No such file or directory")
         else:
@@ -61,6 +62,8 @@ def contents_of(inputs: Sequence[Any], options: Picking) -> Contents:
                 found.leaves.extend(file._replace(number=page.number) for page in pages)
             except StreamsegError as error:
                 found.failures.append(str(error))
+    if not found.leaves and not found.failures:
+        raise UsageError("a PDF needs at least one image")
     return found
 
 
@@ -91,6 +94,15 @@ def _series(image: Any) -> tuple[str, str] | None:
 
 # Shells sort by code points, or without regard to case, or to punctuation either.
 _COLLATIONS = (str, str.casefold, lambda name: re.sub(r"[\W_]", "", name).casefold())
+
+
+def _is_earlier_output(path: str, output: str) -> bool:
+    """A volume may be written among its scans, and is then no page of the next run."""
+    with suppress(OSError):
+        if os.path.samefile(path, output):
+            with open(path, "rb") as file:
+                return file.read(len(HEADER)) == HEADER
+    return False
 
 
 def _images_in(root: str, passed_over: Counter[str]) -> list[Leaf]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -30,6 +30,7 @@ from streamseg.version import __version__
 from streamseg.writers.pdf import page_file, tesseract
 from streamseg.writers.pdf.document import Document
 from streamseg.writers.pdf.layer import Layer
+from streamseg.writers.pdf.page import PdfPageWriter
 
 PAGES = "pages"  # the stage whose progress is counted in pages
 
@@ -69,7 +70,7 @@ def bind(inputs: Sequence[Any], output: Location, segmenter: Segmenter, options:
         raise UsageError(f"{location}: the output must be a local file that ends in .pdf")
     if options.ocr is not None:
         tesseract.check(options.ocr)
-    leaves, failures, passed_over = contents_of(inputs, options)
+    leaves, failures, passed_over = contents_of(inputs, location, options)
     images = list({leaf.key[0]: leaf.image for leaf in leaves}.values())
     volume = Volume(location, len(leaves), passed_over=dict(sorted(passed_over.items())))
     workspace = Workspace(
@@ -82,7 +83,10 @@ def bind(inputs: Sequence[Any], output: Location, segmenter: Segmenter, options:
         transcripts = Transcripts(os.fspath(options.hocr), leaves)
         transcripts.check(options)
     with options.resources() as resources:
-        worker = LeafWorker(workspace.folder.path, Pipeline(segmenter, options, resources))
+        pipeline = Pipeline(segmenter, options, resources, main_writer=PdfPageWriter)
+        hints = pipeline.hint_finder(location)
+        hints.check(len(leaves))
+        worker = LeafWorker(workspace.folder.path, pipeline, hints)
         whole = resources.less(len(leaves) * LISTED_BYTES)
         sharing.check_budget(leaves, lambda leaf: leaf.name, worker.needs, whole)
         with workspace.opened([book]):
@@ -123,12 +127,12 @@ def _finish_pages(
     keep_count()
     if total > 1:
         runner, shared = sharing.side_by_side(worker.pipeline, whole, total)
-        tasks = (partial(LeafWorker(worker.folder, shared), leaf) for leaf in waiting)
+        tasks = (partial(replace(worker, pipeline=shared), leaf) for leaf in waiting)
         runner.run(tasks, partial(take, iter(waiting)), sharing.PAGES_AHEAD)
     alone = sharing.alone(worker.pipeline, whole, keep_count if total > 1 else progress)
     for leaf in waiting:
         if leaf.key not in attempts:
-            take(iter([leaf]), LeafWorker(worker.folder, alone)(leaf))
+            take(iter([leaf]), replace(worker, pipeline=alone)(leaf))
     return attempts
 
 

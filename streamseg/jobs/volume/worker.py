@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from streamseg.engine.resources import Need
 from streamseg.errors import StreamsegError
+from streamseg.jobs.hinting import HintFinder
 from streamseg.jobs.labelling import Pipeline, TooLarge
 from streamseg.jobs.volume.contents import Leaf
 from streamseg.locations import is_path, without_secrets
@@ -32,6 +33,7 @@ class Attempt(NamedTuple):
 class LeafWorker:
     folder: str  # for finished pages, each named after all that decides it
     pipeline: Pipeline
+    hints: HintFinder
 
     def __call__(self, leaf: Leaf) -> Attempt:
         try:
@@ -58,7 +60,8 @@ class LeafWorker:
 
     def _finish(self, leaf: Leaf) -> Attempt:
         options = replace(self._options, page=leaf.number, overwrite=True)
-        pipeline = replace(self.pipeline, options=options)
+        segmenter = self.hints.hinted(self.pipeline.segmenter, leaf.image, leaf.number)
+        pipeline = replace(self.pipeline, segmenter=segmenter, options=options)
         with options.open(leaf.image) as source:
             identity, is_pdf = source.identity(), source.header.format.startswith("PDF")
         recipe = (

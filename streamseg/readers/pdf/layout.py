@@ -59,11 +59,16 @@ class Picture(NamedTuple):
 class Raster(NamedTuple):
     shape: Shape
     from_page: np.ndarray  # from the page as shown to our columns and rows
-    resolution: tuple[float, float]
+    resolution: tuple[float, float]  # in 72 of the page's units
     orientation: int = 1
     # For one slanting image, which PDFium would misplace by several pixels: `from_page` then leads
     # to that image's own grid, and this leads there from ours.
     slant: np.ndarray | None = None
+    unit: float = 1.0  # in points
+
+    @property
+    def dots_per_inch(self) -> tuple[float, float]:
+        return _tidy(self.resolution[0] / self.unit), _tidy(self.resolution[1] / self.unit)
 
     @property
     def to_upright(self) -> np.ndarray:
@@ -101,7 +106,10 @@ class Layout:
     def is_one_image(self) -> bool:
         return len(self.pictures) == 1 and not self.is_drawn
 
-    def raster(self, dpi: float | None) -> Raster:
+    def raster(self, dpi: float | None, unit: float) -> Raster:
+        return self._raster(dpi and dpi * unit)._replace(unit=unit)
+
+    def _raster(self, dpi: float | None) -> Raster:
         areas = [np.prod(picture.extent) for picture in self.pictures]
         # A stamp or a filler of a few points may have any resolution, and says nothing of the scan.
         pictures = [

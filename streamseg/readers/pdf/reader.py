@@ -20,6 +20,7 @@ from streamseg.readers.host import QUIET_PYPDF
 from streamseg.readers.pdf.images import check_blank, check_deflated, deflated_data, inspect
 from streamseg.readers.pdf.layout import Layout, as_shown
 from streamseg.readers.pdf.text import words_on
+from streamseg.readers.pdf.units import user_unit
 from streamseg.readers.stored import BAND_BYTES, Forward, band_shape, blame, check_size
 from streamseg.readers.text.words import Word, moved
 
@@ -43,8 +44,8 @@ def read_words(location: str, index: int, dpi: float | None) -> list[Word]:
     place = f"the text of page {index + 1}"
     with blame(location, place), closing(File(location)) as file, _document(file) as pages, _PDFIUM:
         page = pages[index]
-        to_image = Layout(page).raster(dpi).to_upright @ as_shown(page) @ np.diag([1, -1, 1])
-        return moved(words_on(page), to_image)
+        raster = Layout(page).raster(dpi, user_unit(file, index, max(page.get_size())))
+        return moved(words_on(page), raster.to_upright @ as_shown(page) @ np.diag([1, -1, 1]))
 
 
 class PdfPage(Forward):
@@ -52,7 +53,7 @@ class PdfPage(Forward):
         self.name, self.file, self.part = file.name, file, index
         with blame(self.name, f"page {index + 1}"), self._page() as page, _PDFIUM:
             layout = Layout(page)
-            self._raster = raster = layout.raster(dpi)
+            self._raster = raster = layout.raster(dpi, user_unit(file, index, max(layout.size)))
             needs = [inspect(picture) for picture in layout.pictures]
             if not layout.pictures and not layout.is_drawn:
                 with QUIET_PYPDF:
@@ -70,7 +71,7 @@ class PdfPage(Forward):
             forward_only=True,
             decode_bytes=sum(need.decode_bytes for need in needs) + 8 * BAND_BYTES,
             libraries=frozenset({"PDFium"}),
-            metadata=Metadata(raster.resolution, raster.orientation, has_orientation_tag=False),
+            metadata=Metadata(raster.dots_per_inch, raster.orientation, has_orientation_tag=False),
         )
 
     def pieces(self) -> Pieces:

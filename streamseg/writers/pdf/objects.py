@@ -10,6 +10,7 @@ from xxhash import xxh3_128
 
 from streamseg.errors import UsageError
 
+HEADER = b"%PDF-1.7\n%\xe2\xe3\xcf\xd3 streamseg\n"
 MOST_BYTES = 10**10  # The table of objects has ten digits for an offset.
 
 
@@ -18,7 +19,7 @@ class Objects:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._offsets, self._digest = file, array("q"), xxh3_128()
-        self._write(b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n")
+        self._write(HEADER)
 
     def reserve(self) -> int:
         """A number for an object that others must name before it is written."""
