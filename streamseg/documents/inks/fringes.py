@@ -11,8 +11,9 @@ from streamseg.documents.inks.ink import Ink
 from streamseg.jit import inlined, kernel
 
 # Of the next pixel's darkness. Beside a line of two pixels under a σ of 1 it is a half.
-FRINGE, JUDGED_FRINGE = 0.65, 0.85
-RIDGE = 1.15  # A pixel this much darker than those beside it is the middle of a hairline.
+FRINGE, JUDGED_FRINGE = 0.75, 0.9
+COVERED, JUDGED_COVERED = 0.5, 0.7  # of the ink's unblurred darkness
+RIDGE = 1.3  # A pixel this much darker than those beside it is the middle of a hairline.
 RING = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
 SIDES = RING[::2]
 OTHER_COLOUR = 0.2  # a gap in hue that no fading of one ink makes
@@ -56,7 +57,8 @@ def clear_fringes(
             columns[count] = x
             count += (top[y, x] > 0) & (empty[y, x] | ~judged[y, x])
         for x in columns[:count]:
-            own, half = darkness[y, x], depths[top[y, x] - 1] * (WHITE * len(flat) / 2)
+            own, half = darkness[y, x], depths[top[y, x] - 1] * (WHITE * len(flat))
+            half *= JUDGED_COVERED if judged[y, x] else COVERED
             share, is_fringe = JUDGED_FRINGE if judged[y, x] else FRINGE, False
             for down, right in SIDES:
                 is_side = (top[y + down, x + right] > 0) & (top[y - down, x - right] == 0)

@@ -16,6 +16,7 @@ LONGEST_PROFILE = 10  # pixels to each side of a mark
 OFF_CENTRE = 1.1  # Beside a pixel this much darker, a pixel is on the edge of a stroke.
 FOOT = 0.15  # of a mark's depth: where its profile ends
 FAINTEST = 0.02
+MIXED, MIXED_SHARE = 0.05, 0.03  # the spread of hue at a crossing; of the marks of a window
 STEADY = 2  # like marks nearby, for a mark to speak for an ink
 EDGE_PER_BLUR = 2.0  # A stroke's edge, in the σ of the scanner's blur.
 # A line's width as scanned, in σ, and the share of its darkness that blur leaves in its middle.
@@ -43,17 +44,33 @@ MARK = np.dtype(
 def measure(flat: np.ndarray, strokes: np.ndarray) -> np.ndarray:
     """The marks of a window, as an array of `MARK`."""
     grey = 1 - flat.sum(axis=0, dtype=np.uint16) / np.float32(WHITE * len(flat))
-    marks = np.zeros(Grid(strokes.shape, (CELL, CELL)).size, MARK)
     flat, strokes = np.array(flat, order="C"), np.array(strokes, bool, order="C")
+    marks = _darkest_marks(flat, grey, strokes, CELL)
+    if np.count_nonzero(marks["mixture"] > MIXED) > MIXED_SHARE * len(marks):
+        marks = _purest(_darkest_marks(flat, grey, strokes, CELL // 2), strokes.shape[1])
+    _pool(marks)
+    return marks
+
+
+def _purest(marks: np.ndarray, width: int) -> np.ndarray:
+    """One for each cell. Where inks cross, its darkest pixel is a crossing, which is no ink."""
+    cells = marks["y"] // CELL * width + marks["x"] // CELL
+    order = np.lexsort((-marks["depth"], np.maximum(marks["mixture"], MIXED), cells))
+    return marks[order[np.unique(cells[order], return_index=True)[1]]]
+
+
+def _darkest_marks(
+    flat: np.ndarray, grey: np.ndarray, strokes: np.ndarray, side: int
+) -> np.ndarray:
+    marks = np.zeros(Grid(strokes.shape, (side, side)).size, MARK)
     patches = np.zeros((len(marks), 9, 3), np.float32)
-    count = _measure(flat, grey, strokes, marks, patches)
+    count = _measure(flat, grey, strokes, side, marks, patches)
     marks, patches = marks[:count].copy(), patches[:count]
     marks["in_colour"] = len(flat) > 1
     marks["hue"] = hue_of(np.einsum("npc->nc", patches))
     weights = np.einsum("npc->np", patches).clip(1e-3, None) ** 2
     strays = hue_of(patches) - marks["hue"][:, None]
     marks["mixture"] = np.sqrt(np.einsum("np,npk,npk->n", weights, strays, strays) / weights.sum(1))
-    _pool(marks)
     return marks
 
 
@@ -100,12 +117,17 @@ def _compare(marks: np.ndarray, own: np.ndarray, totals: np.ndarray) -> None:
 
 @kernel
 def _measure(
-    flat: np.ndarray, grey: np.ndarray, strokes: np.ndarray, marks: np.ndarray, patches: np.ndarray
+    flat: np.ndarray,
+    grey: np.ndarray,
+    strokes: np.ndarray,
+    side: int,
+    marks: np.ndarray,
+    patches: np.ndarray,
 ) -> int:
     count = 0
-    for top in range(0, grey.shape[0], CELL):
-        for left in range(0, grey.shape[1], CELL):
-            y, x, depth = _darkest(grey, strokes, top, left, CELL)
+    for top in range(0, grey.shape[0], side):
+        for left in range(0, grey.shape[1], side):
+            y, x, depth = _darkest(grey, strokes, top, left, side)
             if (
                 depth > FAINTEST
                 and _darkest(grey, strokes, y - 2, x - 2, 5)[2] < OFF_CENTRE * depth
