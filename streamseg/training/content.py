@@ -68,7 +68,8 @@ class Compositor:
         chance, drawer = self.chance, self.drawer
         self.size = min(self.size, 60)
         grounds = {self.panel: 4, self.map: 2, self.reversed: 1, self.chart: 0.5, self.text: 6}
-        (ground := chance.weighted(grounds | {self.blank: 2.5}))(sheet)
+        pale = {self.faded: 7, self.engraved_map: 3}
+        (ground := chance.weighted(grounds | pale | {self.blank: 2.5}))(sheet)
         if ground == self.blank and chance(0.3):
             sheet.print(drawer.dotted(sheet.shape, chance.between(20, 55)), self._any_ink())
         elif ground in (self.text, self.blank):
@@ -76,6 +77,39 @@ class Compositor:
             marks = chance.weighted(kinds | {drawer.contours: 1})(sheet.shape)
             colour = self._any_ink() if chance(0.6) else self._other_ink()
             sheet.print(self._worn(marks) if chance(0.6) else marks, colour, opaque=chance(0.35))
+
+    def faded(self, sheet: Sheet) -> None:
+        """A worn stamp, a pale grid or rubrics, beside the page's own ink."""
+        chance, drawer, (height, width) = self.chance, self.drawer, sheet.shape
+        cut = chance.whole(height // 6, height // 2)
+        sheet.part(Box(0, 0, cut, width)).print(self._lettering((cut, width)), self.colour)
+        rest = sheet.part(Box(cut, 0, height, width))
+        kind = chance.weighted({"stamp": 3, "grid": 2, "rubrics": 3})
+        if kind == "rubrics":
+            red = rgb(chance.between(0, 0.35), chance.between(0.8, 1), chance.between(0.6, 1.1))
+            colour = 1 - chance.between(0.2, 0.65) * red if chance(0.7) else self._other_ink()
+            rest.print(self._lettering(rest.shape), colour)
+            return
+        darkness = 1 - chance.colour((0, 1), (0, 0.15) if chance(0.5) else (0.3, 0.9))
+        if kind == "grid":
+            lines = drawer.ruling(sheet.shape, chance.scale(20, 90), self.skew)
+            soft = Marks(blurred(lines.cover, chance.between(0.4, 1.2)), lines.truth)
+            sheet.print(soft, 1 - chance.scale(0.1, 0.3) * darkness)
+            return
+        cover, truth = drawer.stamp(rest.shape)
+        tooth = (1 + chance.between(0.2, 0.6) * chance.noise(rest.shape, 1.8)).clip(0.2)
+        pressure = np.exp(0.4 * chance.noise(rest.shape, chance.scale(30, 150)))
+        rest.print(Marks(cover * tooth * pressure, truth), 1 - chance.scale(0.1, 0.3) * darkness)
+
+    def engraved_map(self, sheet: Sheet) -> None:
+        """Lines finer than a pixel, which on steep ground almost run together."""
+        chance, self.size = self.chance, self.chance.scale(10, 22)
+        colour = 1 - chance.between(0.5, 1) * rgb(0.3, 0.58, 0.76)
+        sheet.print(self.drawer.relief(sheet.shape), colour if chance(0.7) else self._any_ink())
+        for _ in range(chance.whole(0, 2)):
+            cover, truth = self.drawer.contours(sheet.shape)
+            sheet.print(Marks(cover * chance.between(0.5, 1), truth), self._other_ink())
+        self._labels(sheet)
 
     def annotate(self, sheet: Sheet) -> None:
         """What others add: lines, ruling, highlighter, stamps and notes."""

@@ -21,7 +21,7 @@ from streamseg.training.sheet import Sheet
 
 CROP = 36  # blocks
 CROPS = 13
-STROKE_PAGES, LAYOUT_PAGES = 1600, 4000
+STROKE_PAGES, LAYOUT_PAGES = 2400, 4000
 THUMBNAIL_BATCHES = (  # how many, and their shape; the last are cuttings, such as a single word
     *[(8, (256, 192)), (7, (240, 272)), (7, (304, 208)), (5, (368, 272)), (7, (192, 288))] * 3,
     (8, (96, 400)),

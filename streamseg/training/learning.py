@@ -22,7 +22,7 @@ FIRST_RATE, TUNING_RATE, LAST_RATE = 0.004, 0.001, 0.00004  # The rate falls in 
 WARM_UP = 10  # rounds
 FIRST_PAGES = 200
 SPINE_WEIGHT = 2.5  # To miss a mark's spine loses the mark, and to miss its edge only thins it.
-STROKE_STEPS, LAYOUT_STEPS = 9, 3  # in a round, which makes three new pages
+SPECIMENS, STROKE_STEPS, LAYOUT_STEPS = 2, 10, 3  # in a round, which also makes two new pages
 CALIBRATION = 24  # batches that show the 8-bit network the range of its values
 SAVE_EVERY = 100  # rounds
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -105,8 +105,9 @@ def train(
     for done in range(-min(FIRST_PAGES, rounds), rounds):
         synthetic, real = synthetic_page(drawer), real_page(drawer)
         crops.add(synthetic)
-        crops.add(real, times=2)
-        crops.add(specimen(drawer))
+        crops.add(real, times=3)
+        for _ in range(SPECIMENS):
+            crops.add(specimen(drawer))
         thumbnails.add(synthetic)
         if chance(0.15):
             thumbnails.add(real)

@@ -26,6 +26,7 @@ EM = 48  # pixels, in a galley
 GALLEY_LINES, GALLEY_WIDTH = 12, 1400
 GALLEYS = 160  # Setting type is slow, so this many are kept, and one is replaced now and then.
 FAINTEST_HAIRLINE = 0.22  # of a pixel
+HAIRLINE_REACH = 0.65  # pixels to each side that are a hairline's, so that it is unbroken
 PEN_EDGE, TYPE_EDGE = 0.15, 0.55  # of a stroke's darkness: where its outline lies
 
 
@@ -142,6 +143,18 @@ class Drawer:
         cover = (width / 2 + 0.5 - np.abs(height % 1 - 0.5) / slope).clip(0, 1)
         cover *= slope < 0.45 / width
         return Marks.of(cover * (chance.noise(shape, 6) > -0.3) if chance(0.15) else cover)
+
+    def relief(self, shape: Shape) -> Marks:
+        """Hairline contours, of which every fifth is bolder."""
+        chance, size = self.chance, self.chance.scale(50, 200)
+        height = chance.noise(shape, size) + chance.between(0, 0.15) * chance.noise(shape, size / 5)
+        slope = np.hypot(*np.gradient(height)) + 1e-6
+        gain = 1 / (chance.between(2.6, 5) * np.quantile(slope, 0.9))
+        height, slope = height * gain, slope * gain
+        width = chance.between(0.5, 1) * np.where(np.floor(height) % 5, 1, chance.between(1, 2.4))
+        distance = np.abs(height % 1 - 0.5) / slope
+        cover = np.minimum(width / 2 + 0.5 - distance, width).clip(0, 1).astype(np.float32)
+        return Marks(cover, distance < np.maximum(width / 2, HAIRLINE_REACH))
 
     def photograph(self, shape: Shape) -> np.ndarray:
         photograph = self.chance.pick(self.material.photographs)
