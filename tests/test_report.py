@@ -20,6 +20,7 @@ from reported import (
     stripes,
     stripes_model,
 )
+from viewed import odd_one_out, ruled_page
 
 import streamseg as ss
 from streamseg import cli
@@ -227,6 +228,32 @@ def test_a_job_with_shards_missing_says_so():
     for shard in ("0/3", "2/3"):
         ss.segment("scans", "out", model, shard=shard)
     assert "not finished" not in report("scans", "out", thumbnails=0).text
+
+
+def test_a_book_that_is_half_done_says_so():
+    Path("scans").mkdir()
+    for _ in range(5):
+        save("scans/book.tif", COLOURS[stripes((30, 40))], append=True)
+    ss.segment("scans", "one", stripes_model(), page=2)
+    ss.segment("scans", "out", stripes_model())
+    for folder in ("one", "out"):
+        assert "not finished" not in report("scans", folder, thumbnails=0).text
+    manifest = Path("out/manifest.jsonl")
+    manifest.write_text("".join(manifest.read_text().splitlines(keepends=True)[:2]))
+    assert "3 pages in begun files, such as book.tif" in report("scans", "out", thumbnails=0).text
+
+
+def test_a_negative_is_explained_and_the_risk_is_that_of_the_run():
+    result = ss.layers(save("dark.tif", 255 - ruled_page()[:300, :400]), "out.tif")
+    text = report("dark.tif").text
+    assert f"Worth a look risk {result.risk:.2f}" in text and "as on microfilm" in text
+
+
+def test_a_folder_report_has_the_reasons_and_the_count_of_its_run():
+    summary = odd_one_out("scans", "out")
+    page = report("scans", "out")
+    assert f"Worth a look{summary.flagged}\n" in page.text
+    assert "unlike its folder: 1 " in page.text and "it has light marks" in page.text
 
 
 def test_labels_of_the_first_release_warn_of_a_newer_scan():

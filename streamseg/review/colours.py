@@ -22,6 +22,7 @@ STRONG = {
     "yellow": "#c4ab00",
     "grey": "#6f8a99",
     "light blue": "#1cb8e8",
+    "green 2": "#8ccc00",
 }
 PALE = {
     "grey fill": "#d3d3d3",

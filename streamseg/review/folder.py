@@ -17,11 +17,18 @@ from streamseg.locations import public_name, without_folders
 from streamseg.manifest import Row
 from streamseg.options import Reporting
 from streamseg.review.explanations import FLAGS, KINDS, OUTSIDE
-from streamseg.review.listing import blaming, checked_rows, listed, listing_bytes, unfinished
+from streamseg.review.listing import (
+    Backlog,
+    assessment_in,
+    blaming,
+    checked_rows,
+    listed,
+    listing_bytes,
+)
 from streamseg.review.markup import as_jpeg, base64
 from streamseg.review.matching import files_of
 from streamseg.review.record import Labelled, Reason, open_labelled
-from streamseg.review.totals import FolderTotals, name_of
+from streamseg.review.totals import FolderTotals, flags_of, name_of
 from streamseg.store.paths import StorePath
 from streamseg.writers.shrinking import in_palette, shrink, shrinking_demand, step_for
 
@@ -40,25 +47,29 @@ class Thumbnail(NamedTuple):
     def name(self) -> str:
         return name_of(self.row)
 
+    @property
+    def flags(self) -> list[str]:
+        return flags_of(self.row)
+
 
 def describe_folder(job: Job, root: Any, results: str, options: Reporting) -> dict[str, Any]:
     resources = job.resources.less(listing_bytes(results))
     resources.check_fits_a_page()
     job, root = Job(resources, job.folder, job.codec, job.progress), os.fspath(root)
-    totals, listing, inputs = FolderTotals(options.thumbnails), job.folder / "rows", set()
+    totals, listing, backlog = FolderTotals(options.thumbnails), job.folder / "rows", Backlog()
     os.makedirs(job.folder.path, exist_ok=True)
     with gzip.open(listing.path, "wt", compresslevel=4) as file:
         for row in checked_rows(root, results, options):
             with blaming(results, row):
                 totals.add(row)
-                inputs.add(row["input"])
+                backlog.add(row)
                 file.write(listed(row))
     rows = totals.pictured()
     return {
         "name": public_name(root),
         "output": public_name(results),
         "totals": totals,
-        "unfinished": unfinished(root, results, inputs),
+        "unfinished": backlog.in_words(root, results),
         "about_flags": FLAGS,
         "about_no_class": KINDS[OUTSIDE],
         "pictured": len(rows),
@@ -81,7 +92,8 @@ def _thumbnails(job: Job, root: str, results: str, rows: list[Row]) -> Iterator[
         try:
             with open_labelled(*files_of(root, results, row), row["page"], None) as labelled:
                 pictures = [as_jpeg(half, 70) for half in _thumbnail_pair(own, labelled, side)]
-                thumbnail = Thumbnail(row, pictures, labelled.reasons, labelled.doubt)
+                reasons = labelled.among_peers(assessment_in(results, row)).reasons
+                thumbnail = Thumbnail(row, pictures, reasons, labelled.doubt)
         except (InputError, UsageError) as error:  # One lost page leaves the rest worth seeing.
             cause = without_folders(str(error), root, results)
             thumbnail = Thumbnail(row, [], [], f"No picture: {cause}")

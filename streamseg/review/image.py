@@ -96,6 +96,7 @@ def describe_image(job: Job, image: Any, output: str, options: Reporting) -> dic
         "clear": clear_colours(listed),
         "reasons": reasons,
         "doubt": doubt,
+        "verdict": labelled.verdict,
         "is_every_class_shown": len(shown) == sum(entry.pixels > 0 for entry in listed),
         "scan": picture,
         "labels": overview,

@@ -6,9 +6,11 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import msgspec
 
 from streamseg.engine.plan import LISTED_BYTES
 from streamseg.errors import InputError, UsageError, option
@@ -17,7 +19,8 @@ from streamseg.manifest import Row, manifests, read_rows
 from streamseg.options import Picking
 from streamseg.pages import walk
 from streamseg.review.matching import check_scans_folder
-from streamseg.review.totals import cause_of, colour_in, name_of
+from streamseg.review.record import Assessment
+from streamseg.review.totals import cause_of, colour_in, flags_of, name_of
 from streamseg.store.receipts import text_digest
 from streamseg.text import counted, printable
 
@@ -49,10 +52,16 @@ def checked_rows(root: str, results: str, options: Picking) -> Iterator[Row]:
 def blaming(results: str, row: Row) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, msgspec.ValidationError) as error:
         raise InputError(
             f"{results}: the manifest's row for {row['input']} is damaged: {error}"
         ) from error
+
+
+def assessment_in(results: str, row: Row) -> Assessment | None:
+    """A page's risk, where the rest of its folder has changed it from what its labels record."""
+    with blaming(results, row):
+        return msgspec.convert(row, Assessment) if "own_risk" in row else None
 
 
 def page_id(row: Row) -> str:
@@ -70,25 +79,38 @@ def listed(row: Row, *more: object) -> str:
     ]
     failed = row["status"] != "done"
     outcome = printable(cause_of(row) if failed else row["output"])
-    flags = ["failed"] if failed else list(map(printable, row["flags"]))
+    flags = ["failed"] if failed else list(map(printable, flags_of(row)))
     risk = None if row.get("risk") is None else round(row["risk"], 3)
     facts = row["width"], row["height"], round(row["seconds"], 1), risk
     line = [printable(name_of(row)), outcome, flags, *facts, classes, *more]
     return json.dumps(line, separators=(",", ":")) + "\n"
 
 
-def unfinished(root: str, results: str, inputs: Container[str]) -> list[str]:
-    """Sentences on what a job has yet to do. `inputs` are those that its manifests name."""
-    names = (
-        posixpath.join(listing.folder, name)
-        for listing in walk(root, lambda *_: None)
-        for name in listing.images
-    )
-    waiting = (name for name in names if name not in inputs)
-    if (first := next(waiting, None)) is None:
-        return []
-    count = counted(1 + sum(1 for _ in waiting), "scan")
-    return [f"No result yet for {count}, such as {first}.", *_missing_shards(results)]
+class Backlog:
+    """What a job has yet to do, once it has been given every row."""
+
+    def __init__(self) -> None:
+        self._pages_left: dict[str, int] = {}
+
+    def add(self, row: Row) -> None:
+        is_picked = (row.get("settings") or {}).get("page")
+        pages = 1 if is_picked else row.get("pages", 1)
+        self._pages_left[row["input"]] = self._pages_left.get(row["input"], pages) - 1
+
+    def in_words(self, root: str, results: str) -> list[str]:
+        names = (
+            posixpath.join(listing.folder, name)
+            for listing in walk(root, lambda *_: None)
+            for name in listing.images
+        )
+        waiting, sentences = (name for name in names if name not in self._pages_left), []
+        if first := next(waiting, None):
+            count = counted(1 + sum(1 for _ in waiting), "scan")
+            sentences.append(f"No result yet for {count}, such as {first}.")
+        if begun := {name: left for name, left in self._pages_left.items() if left > 0}:
+            count = counted(sum(begun.values()), "page")
+            sentences.append(f"No result yet for {count} in begun files, such as {min(begun)}.")
+        return sentences and [*sentences, *_missing_shards(results)]
 
 
 def _missing_shards(results: str) -> Iterator[str]:

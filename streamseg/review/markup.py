@@ -10,6 +10,8 @@ import imagecodecs
 import jinja2
 import numpy as np
 
+from streamseg.review.explanations import CORRECTED
+from streamseg.segmenter import NOTABLE, WORTH_A_LOOK
 from streamseg.text import megabytes, printable
 
 
@@ -63,4 +65,9 @@ def _environment() -> jinja2.Environment:
     filters = (as_png, as_jpeg, percent, duration, area, megabytes)
     environment.filters |= {function.__name__: function for function in filters}
     environment.filters["commas"] = "{:,}".format
+    environment.globals |= {
+        "notable": NOTABLE,
+        "worth_a_look": WORTH_A_LOOK,
+        "corrected": CORRECTED,
+    }
     return environment

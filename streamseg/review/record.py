@@ -15,7 +15,7 @@ from streamseg.errors import InputError, UsageError, option
 from streamseg.parameters import flag_of
 from streamseg.readers import Source, open_source
 from streamseg.readers.record import read_record
-from streamseg.review.explanations import FLAGS, KINDS, OUTSIDE
+from streamseg.review.explanations import FLAGS, KINDS, OUTSIDE, is_worth_a_look
 from streamseg.segmenter import Class
 from streamseg.store.input_digest import input_digest
 from streamseg.store.legend import Legend, Swatch, nodata_label
@@ -43,14 +43,17 @@ class Reason(msgspec.Struct):
     places: list[tuple[Count, Count, Count, Count]] = []  # x, y, width and height
 
 
-class Run(msgspec.Struct):
+class Assessment(msgspec.Struct, kw_only=True):
+    risk: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    reasons: list[Reason] = []
+
+
+class Run(Assessment):
     method: str
     classes: list[Share]
     flags: list[str]
     seconds: float
     peak_memory: int | None
-    risk: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
-    reasons: list[Reason] = []
 
 
 class Learned(msgspec.Struct):
@@ -134,6 +137,20 @@ class Labelled(NamedTuple):
         run = self.record.run
         told = {reason.flag for reason in run.reasons}
         return [*run.reasons, *(Reason(f, FLAGS.get(f, "")) for f in run.flags if f not in told)]
+
+    @property
+    def verdict(self) -> str:
+        run = self.record.run
+        if is_worth_a_look(run.flags, run.risk):
+            return "Worth a look"
+        return "Small doubts" if run.reasons else "Nothing stands out"
+
+    def among_peers(self, assessment: Assessment | None) -> Labelled:
+        """With the risk that the page has in its folder."""
+        if assessment is None:
+            return self
+        run = msgspec.structs.replace(self.record.run, **msgspec.structs.asdict(assessment))
+        return self._replace(record=msgspec.structs.replace(self.record, run=run))
 
     @property
     def doubt(self) -> str:

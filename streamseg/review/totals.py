@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from streamseg.manifest import Row
+from streamseg.review.explanations import CORRECTED, is_worth_a_look
 
 MOST_KINDS = 200  # of causes, of classes and of models
 EXAMPLES = 5
@@ -36,13 +37,13 @@ class Sample:
     def __init__(self, size: int) -> None:
         self._size, self._random = size, random.Random(0)
         self.rows: list[Row] = []
-        self.seen = 0
+        self._seen = 0
 
     def add(self, row: Row) -> None:
-        self.seen += 1
+        self._seen += 1
         if len(self.rows) < self._size:
             self.rows.append(row)
-        elif (place := self._random.randrange(self.seen)) < self._size:
+        elif (place := self._random.randrange(self._seen)) < self._size:
             self.rows[place] = row
 
 
@@ -54,7 +55,8 @@ class FolderTotals:
         self.models: Counter[str] = Counter()
         self.causes: dict[str, Cause] = {}
         self.classes: dict[str, ClassTotal] = {}
-        self.flags: dict[str, Sample] = defaultdict(lambda: Sample(thumbnails))
+        self.flags: Counter[str] = Counter()
+        self._flagged: dict[str, Sample] = defaultdict(lambda: Sample(thumbnails))
         self._unflagged = Sample(thumbnails)
         self._riskiest: list[tuple[float, int, Row]] = []  # a heap
 
@@ -64,10 +66,11 @@ class FolderTotals:
             self._add_failure(row)
             return
         self.done += 1
-        self.flagged += bool(row["flags"])
+        self.flagged += is_worth_a_look(row["flags"], row.get("risk"))
+        self.flags.update(flags_of(row))
         self.pixels += row["width"] * row["height"]
         self.models[_kind(row["model"], self.models, "others")] += 1
-        for sample in [self.flags[flag] for flag in row["flags"]] or [self._unflagged]:
+        for sample in [self._flagged[flag] for flag in row["flags"]] or [self._unflagged]:
             sample.add(row)
         if row.get("risk"):
             heapq.heappush(self._riskiest, (float(row["risk"]), -self.done, row))
@@ -83,7 +86,7 @@ class FolderTotals:
     def pictured(self) -> list[Row]:
         """The riskiest pages first. Each flag takes its turn, so a common one hides no rare one."""
         most, riskiest = self._thumbnails, [row for *_, row in sorted(self._riskiest, reverse=True)]
-        turns = chain.from_iterable(zip_longest(*(sample.rows for sample in self.flags.values())))
+        turns = chain.from_iterable(zip_longest(*(each.rows for each in self._flagged.values())))
         usual = self._unflagged.rows
         rows = chain(usual[: most // 4], riskiest[: most // 2], filter(None, turns), usual)
         chosen = list({id(row): row for row in rows}.values())[:most]
@@ -101,6 +104,13 @@ class FolderTotals:
 
 def name_of(row: Row) -> str:
     return f"{row['input']}, page {row['page']}" if row["page"] else str(row["input"])
+
+
+def flags_of(row: Row) -> list[str]:
+    """Its flags, with those of the reasons for its risk."""
+    reasons = (reason["flag"] for reason in row.get("reasons") or ())
+    is_corrected = bool((row.get("settings") or {}).get("hints"))
+    return list(dict.fromkeys([*reasons, *row["flags"], *[CORRECTED] * is_corrected]))
 
 
 def cause_of(row: Row) -> str:

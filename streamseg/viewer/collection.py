@@ -17,14 +17,16 @@ from streamseg.locations import absolute, is_path, public_name
 from streamseg.manifest import Row, current_places, manifests, read_row
 from streamseg.pages import is_folder_of_images
 from streamseg.review.listing import (
+    Backlog,
+    assessment_in,
     blaming,
     checked_rows,
     listed,
     listing_bytes,
     page_id,
-    unfinished,
 )
 from streamseg.review.matching import files_of
+from streamseg.review.record import Assessment
 from streamseg.review.totals import name_of
 from streamseg.store.destination import writing
 from streamseg.store.receipts import file_stamp
@@ -72,6 +74,7 @@ class Folder:
         self.root, self.results = os.path.abspath(root), os.path.abspath(results)
         self._checked_file = Path(self.results, CHECKED)
         self._entries: dict[str, _Entry] = {}
+        self._assessments: dict[str, Assessment | None] = {}
         self._lock, self._stamps = threading.Lock(), list[str]()
 
     def listing(self) -> bytes:
@@ -88,7 +91,9 @@ class Folder:
             raise InputError(self.row(id)["error"])
         with blaming(self.results, row):
             paths = files_of(self.root, self.results, row)
-        return PageFiles(*paths, row["page"], name=name_of(row))
+        return PageFiles(
+            *paths, row["page"], name=name_of(row), assessment=self._assessments.get(id)
+        )
 
     def row(self, id: str) -> Row:
         entry = self._entry(id)
@@ -100,6 +105,7 @@ class Folder:
     def replace(self, row: Row) -> str:
         """Take note of a page that has been redone. Returns its line of the listing."""
         self._entries[id := page_id(row)] = _entry_of(row)
+        self._assessments[id] = assessment_in(self.results, row)
         return listed(row, id, False)
 
     def check(self, id: str, is_checked: bool) -> None:
@@ -117,15 +123,18 @@ class Folder:
         return self._entries[id]
 
     def _read(self) -> bytes:
-        checked, entries, content = self._checked(), {}, io.BytesIO()
+        checked, backlog, content = self._checked(), Backlog(), io.BytesIO()
+        entries, assessments = {}, {}
         with gzip.open(content, "wt", compresslevel=1) as file:
             for row in checked_rows(self.root, self.results, self._options):
                 with blaming(self.results, row):
                     entries[id := page_id(row)] = entry = _entry_of(row)
                     file.write(listed(row, id, entry in checked))
-            inputs = {entry.input for entry in entries.values()}
-            file.write(json.dumps(unfinished(self.root, self.results, inputs)))
-        self._entries = entries
+                    backlog.add(row)
+                if assessment := assessment_in(self.results, row):
+                    assessments[id] = assessment
+            file.write(json.dumps(backlog.in_words(self.root, self.results)))
+        self._entries, self._assessments = entries, assessments
         return content.getvalue()
 
     def _checked(self) -> set[_Entry]:

@@ -14,6 +14,7 @@ SLOTS = 4
 HAIRLINE = 0.3  # the opacity of a line of one pixel, however far it is reduced
 CELL = 32  # pixels, over which the paper's own colour is averaged
 CONTRAST = 2.0  # of what was discarded, against the paper around it
+EMPHASIS = 0.5  # the weight of a block's strongest mark against its mean
 
 
 @kernel
@@ -109,6 +110,31 @@ def paint(
             picture[y, x, 0] = min(max(red + 0.5, 0), 255)
             picture[y, x, 1] = min(max(green + 0.5, 0), 255)
             picture[y, x, 2] = min(max(blue + 0.5, 0), 255)
+
+
+@kernel
+def emphasise(fine: np.ndarray, factor: int, is_negative: bool, small: np.ndarray) -> None:
+    """Reduce RGB. Each block leans towards its darkest pixel, or its lightest on a negative."""
+    height, width, _ = fine.shape
+    flip, sums = 0 if is_negative else 255, np.zeros(3, np.int32)
+    for row in range(small.shape[0]):
+        top, bottom = row * factor, min(row * factor + factor, height)
+        for column in range(small.shape[1]):
+            left, right = column * factor, min(column * factor + factor, width)
+            sums[:] = 0
+            strongest, mark_y, mark_x = 0, top, left
+            for y in range(top, bottom):
+                for x in range(left, right):
+                    strength = 0
+                    for channel in range(3):
+                        sums[channel] += fine[y, x, channel]
+                        strength += fine[y, x, channel] ^ flip
+                    if strength > strongest:
+                        strongest, mark_y, mark_x = strength, y, x
+            weight = (1 - EMPHASIS) / ((bottom - top) * (right - left))
+            for channel in range(3):
+                level = weight * sums[channel] + EMPHASIS * fine[mark_y, mark_x, channel]
+                small[row, column, channel] = level + 0.5
 
 
 @kernel

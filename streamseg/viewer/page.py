@@ -13,7 +13,7 @@ from streamseg.engine.levels import stated_range
 from streamseg.errors import InputError
 from streamseg.locations import public_name
 from streamseg.readers import Source
-from streamseg.review.record import open_labelled, open_levels
+from streamseg.review.record import Assessment, open_labelled, open_levels
 from streamseg.text import printable
 from streamseg.viewer.access import access_bytes, open_access
 from streamseg.viewer.painting import Style
@@ -29,6 +29,7 @@ class PageFiles(NamedTuple):
     page: int | None
     select: str | None = None
     name: str = ""  # where it is not the image's own
+    assessment: Assessment | None = None  # where it is not the labels' own
 
 
 class OpenPage:
@@ -38,7 +39,8 @@ class OpenPage:
         self.files, self.views = files, dict[str, View]()
         self.stamp = uuid.uuid4().hex[:8]  # tells the page's tiles from those of another opening
         with ExitStack() as stack:
-            self.labelled = stack.enter_context(open_labelled(*files[:4]))
+            labelled = stack.enter_context(open_labelled(*files[:4]))
+            self.labelled = labelled.among_peers(files.assessment)
             self._levels = stack.enter_context(open_levels(self.labelled.labels))
             self._state = self._state_now()
             self.closing = stack.pop_all()
@@ -107,6 +109,7 @@ class OpenPage:
             "views": list(self.views),
             "classes": self.labels.painter.as_json(),
             "risk": run.risk,
+            "verdict": self.labelled.verdict,
             "reasons": [
                 {"flag": printable(r.flag), "text": printable(r.text), "places": r.places}
                 for r in self.labelled.reasons

@@ -108,4 +108,12 @@ def discarded_view(scan: View, labels: LabelView, dpi: float, is_negative: bool)
         wipe(frozen(scan.raster.read(box)), frozen(kept[box.within(outer)]), paper, picture)
         return picture
 
-    return View(Raster(shape, read, block_means, has), scan.builders)
+    def shrink(fine: np.ndarray, factor: int) -> np.ndarray:
+        """A plain mean would hide a lost hairline as soon as one zoomed out."""
+        from streamseg.viewer.kernels import emphasise
+
+        small = np.empty((*Box.of(fine.shape[:2]).reduced(factor).shape, 3), np.uint8)
+        emphasise(frozen(fine), factor, is_negative, small)
+        return small
+
+    return View(Raster(shape, read, shrink, has), scan.builders)

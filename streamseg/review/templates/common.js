@@ -2,7 +2,7 @@
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
 const commas = (number) => number.toLocaleString("en");
-const HIGH_RISK = 0.6, SOME_RISK = 0.3;
+const HIGH_RISK = {{ worth_a_look }}, SOME_RISK = {{ notable }};
 
 // Strings become text nodes, so names are never read as markup.
 function element(tag, className, ...children) {

@@ -27,7 +27,7 @@ function searched(pages, query) {
 }
 
 function flagsOf({ flags, isFailed }) {
-  return flags.flatMap((flag) => [" ", element("span", isFailed ? "flag bad" : "flag", flag)]);
+  return flags.flatMap((flag) => [" ", element("span", isFailed ? "flag bad" : flag === "{{ corrected }}" ? "flag good" : "flag", flag)]);
 }
 
 function inksOf({ classes }) {

@@ -1,5 +1,6 @@
 // Which part of the image is on the screen, and the gestures that move it.
-const MOST_ZOOM = 48, MARGIN = 16, TOP_MARGIN = 54, GLIDE_MS = 220;
+const MOST_ZOOM = 48, GLIDE_MS = 220;
+const MARGIN = 16, BAR = 50; // The buttons above and below cover no corner of a whole page.
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
 class Camera {
@@ -19,8 +20,8 @@ class Camera {
 
   get whole() {
     const { width, height } = this.image;
-    const zoom = clamp(Math.min((this.width - 2 * MARGIN) / width, (this.height - MARGIN - TOP_MARGIN) / height), 1e-6, MOST_ZOOM);
-    return { x: width / 2, y: height / 2 - (TOP_MARGIN - MARGIN) / 2 / zoom, zoom };
+    const zoom = clamp(Math.min((this.width - 2 * MARGIN) / width, (this.height - 2 * BAR) / height), 1e-6, MOST_ZOOM);
+    return { x: width / 2, y: height / 2, zoom };
   }
 
   toScreen([x, y]) {

@@ -7,7 +7,7 @@ function button(className, text, onclick, title = "") {
 }
 
 function showReasons() {
-  const { reasons, risk, doubt, width, height, dpi, method, id } = shown.page;
+  const { reasons, risk, verdict, doubt, hints, width, height, dpi, method, id } = shown.page;
   [places, visited] = [[], -1];
   const items = reasons.map(({ flag, text, places: boxes }) => {
     const buttons = boxes.map((box, own) => {
@@ -17,8 +17,9 @@ function showReasons() {
     });
     return element("li", "", element("span", "flag", flag), " ", text, element("div", "places", ...buttons));
   });
-  one("#reasons").replaceChildren(...(doubt ? [element("li", "alert", doubt)] : []), ...items);
-  one("#verdict").replaceChildren(reasons.length ? "Worth a look" : risk === null ? "No flags" : "Nothing stands out");
+  const unused = hints.saved && !hints.isApplied && `These layers were not made with ${hints.file} as it is now. To redo the page, choose Correct and save.`;
+  one("#reasons").replaceChildren(...[doubt, hints.error, unused].filter(Boolean).map((text) => element("li", "alert", text)), ...items);
+  one("#verdict").replaceChildren(verdict, riskBadge(risk));
   one("#risk").replaceChildren(riskBadge(risk));
   one("#facts").textContent = `${commas(width)} × ${commas(height)} pixels${dpi ? ` at ${dpi} dpi` : ""}, labelled by ${method}`;
   one("#iiif").href = `iiif/${id}/manifest.json`;
@@ -35,6 +36,7 @@ function visit(number) {
 
 function drawPlaces() {
   places.forEach(({ box: [x, y, width, height] }, number) => {
+    if (shown.isPeeking || (shown.mode === "scan" && number !== visited)) return;
     const path = new Path2D(), [left, top] = camera.toScreen([x, y]);
     path.roundRect(left - 3, top - 3, width * camera.zoom + 6, height * camera.zoom + 6, 4);
     context.globalAlpha = number === visited ? 1 : 0.6;
