@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.documents.corrections.darkness import Darkness, faintest_mark
-from streamseg.documents.corrections.lesson import NEAR, distances_between, typical
+from streamseg.documents.corrections.lesson import NEAR, distances_between, thinned, typical
 from streamseg.documents.corrections.painting import owners_of
 from streamseg.documents.corrections.revising import strokes_of
 from streamseg.documents.corrections.spots import STRENGTH, TRAITS, Spots
@@ -27,7 +27,7 @@ from streamseg.geometry import Box, Grid, ceil_div
 SIDE = 128  # of a window without its halo, in pixels at the page's scale
 SAMPLED_WINDOWS = 32
 MOST_POINTS = 400  # of a class; more are thinned
-MOST_EXAMPLES = 32  # of a class
+MOST_EXAMPLES = 24  # of a class, to span its marks; and as many again to show which are common
 PAPER_CAUTION = 2  # pixels less by which a point may miss, where a mistake would remove marks
 ON_STROKE = 0.4  # of its depth
 BESIDE_DARKER = 0.25  # of the darkest pixel nearby; a paler mark there is not the one meant
@@ -35,7 +35,8 @@ NEARBY = 10  # pixels
 OUTNUMBERED = 2.5  # times, by the other points of its sample, for a point to be on a crossing
 CLAIMED = 1.5  # times the share of its own points: a spot that another class's are like is theirs
 DRAWN = 16  # A sample of this many spots is a line that was drawn, and has strayed over others.
-STRAY_SHARE, STRAY_DEPTH = 0.15, 0.35
+STRAY_SHARE = 0.15  # of such a line; a rarer kind of mark was only crossed
+STRAY_DEPTH = 0.35  # of a sample's usual depth; a point on a paler mark has missed its own
 
 
 class Hit(NamedTuple):
@@ -95,8 +96,9 @@ class Pointer:
         traits = np.concatenate([_direct([]), *(_meant(own, others) for own in hits)])
         doubt, side = self._page.doubt, self._page.layout_side
         places = (Box.of((1, 1)).moved(*hit.key) for own in hits for hit in own)
+        spanning = typical(traits, MOST_EXAMPLES, reach=NEAR / 2)
         return Pointed(
-            typical(traits, MOST_EXAMPLES, reach=NEAR / 2),
+            np.concatenate([spanning, thinned(traits, MOST_EXAMPLES)]),
             any(nearest(doubt, side, place).any() for place in places),
         )
 
@@ -144,7 +146,7 @@ def _sampled(page: Page, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
 
 def _hits_in(page: Page, windows: dict[Box, list], tile: Tile) -> dict[tuple, Hit | None]:
     spots, soft = _spots_of(page, tile)
-    owners = owners_of(spots, np.ones(len(spots.depths), bool), soft)
+    owners = owners_of(spots, np.ones(len(spots.depths), bool), soft, np.zeros(soft.shape, bool))
     hits: dict[tuple, Hit | None] = {}
     corner = np.array(tile.outer[:2])
     for point in windows[tile.box]:
@@ -192,7 +194,8 @@ def _meant(hits: Sequence[Hit], others: Sequence[np.ndarray]) -> np.ndarray:
     """
     direct, meant = _direct(hits), []
     is_drawn = len(hits) >= DRAWN
-    palest = np.quantile(direct[:, STRENGTH], 0.75) + np.log(STRAY_DEPTH) if is_drawn else -np.inf
+    usual = np.quantile(direct[:, STRENGTH], 0.75 if is_drawn else 0.5, method="lower")
+    palest = usual + np.log(STRAY_DEPTH)
     for hit in hits:
         support = _support(hit.traits, direct)
         own = hit.traits[support.argmax() if support.max() > OUTNUMBERED * support[0] else 0]

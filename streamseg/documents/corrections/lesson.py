@@ -17,11 +17,14 @@ from streamseg.jit import kernel
 NEAR = 3.5  # Only a mark this like an example is brought back.
 FAR = 9.0  # A mark this unlike every example keeps the ink that was found for it,
 FAR_FROM_PAPER = 5.0  # and is removed only if it is much nearer.
-WIDEST_SPREAD = 2.5  # times the usual, however varied a class's examples are
+# Times the usual spreads, whatever a class's examples are. Any pen may draw a straight line.
+NARROWEST_SPREADS, WIDEST_SPREAD = np.array([0.3, 0.5, 0.5, 0.3, 0.3, 1.5], np.float32), 2.5
 MOST_RIVALS, MOST_SAMPLED = 24, 600
 RIVAL_SHARE = 0.03  # of the sample; fewer odd spots are crossings and the ends of strokes
+NATS = 2.0  # of likelihood count as one spread
 SURE = 2.0  # A spot's neighbours outvote no more than this lead.
 PALEST = 0.5  # of the faintest example; nothing paler is brought back
+SPINE = 0.57  # of a taught stroke's depth; darker pixels of it are kept, which closes its gaps
 EDGE_LOGIT = 8  # for each depth of a restored stroke, from its half
 
 
@@ -31,13 +34,18 @@ class Taught(NamedTuple):
     examples: np.ndarray  # rows of traits
     is_paper: bool
 
-    @property
-    def spreads(self) -> np.ndarray:
-        deviations = np.abs(self.examples - np.median(self.examples, axis=0))
-        return np.clip(1.25 * deviations.mean(axis=0), SPREADS, WIDEST_SPREAD * SPREADS)
-
     def distances(self, traits: np.ndarray) -> np.ndarray:
-        return _nearest(traits, self.examples, 1 / self.spreads)
+        """To the nearest example, which says whether a mark can be of this class at all."""
+        return _nearest(traits, self.examples, 1 / self._spreads(least=1))
+
+    def log_likelihoods(self, traits: np.ndarray) -> np.ndarray:
+        """These choose among classes. An even one, such as print, is the likelier where it fits."""
+        spreads = self._spreads(NARROWEST_SPREADS)
+        return np.log(_densities(traits, self.examples, 1 / spreads)) - np.log(spreads).sum()
+
+    def _spreads(self, least: np.ndarray | int) -> np.ndarray:
+        deviations = np.abs(self.examples - np.median(self.examples, axis=0)).mean(axis=0)
+        return np.clip(deviations, least * SPREADS, WIDEST_SPREAD * SPREADS)
 
 
 class Painted(NamedTuple):
@@ -82,19 +90,24 @@ class Lesson(NamedTuple):
         classes = self._classes_of(spots)
         is_ink = np.array([False, *(not taught.is_paper for taught in self.classes)])[classes]
         returns = is_ink & ~spots.is_kept & may_return[*spots.places.T]
-        owners = owners_of(spots, spots.is_kept | returns, darkness.soft)
-        return Painted(*_painted(owners, classes, returns, spots.depths, darkness.soft, logits))
+        owners = owners_of(spots, spots.is_kept | returns, darkness.soft, logits > 0)
+        edges = np.where(returns, np.float32(0.5), np.where(is_ink, np.float32(SPINE), np.inf))
+        depths = np.exp(spots.traits[:, STRENGTH])
+        return Painted(*_painted(owners, classes, edges, depths, darkness.soft, logits))
 
     def _classes_of(self, spots: Spots) -> np.ndarray:
         costs = np.empty((len(spots.traits), 1 + len(self.classes)), np.float32)
         for rivals, own in (self.kept_rivals, spots.is_kept), (self.dropped_rivals, ~spots.is_kept):
             costs[own, 0] = _nearest(spots.traits[own], rivals, 1 / SPREADS)
         costs[:, 0] = np.minimum(costs[:, 0], np.where(spots.is_kept, FAR, NEAR))
-        for number, taught in enumerate(self.classes, 1):
-            distances = taught.distances(spots.traits)
-            if taught.is_paper:
-                distances[distances > FAR_FROM_PAPER] = np.inf
-            costs[:, number] = distances
+        distances = np.transpose([taught.distances(spots.traits) for taught in self.classes])
+        is_paper = np.array([taught.is_paper for taught in self.classes])
+        distances[is_paper & (distances > FAR_FROM_PAPER)] = np.inf
+        costs[:, 1:] = distances.min(axis=1, keepdims=True)
+        if len(self.classes) > 1:
+            likely = np.transpose([taught.log_likelihoods(spots.traits) for taught in self.classes])
+            likely[np.isinf(distances)] = -np.inf
+            costs[:, 1:] += (likely.max(axis=1, keepdims=True) - likely) / NATS
         behind = costs - costs.min(axis=1, keepdims=True)
         lead = np.minimum(behind, SURE)
         return (agreed(spots, lead) + behind / (2 * SURE)).argmin(axis=1).astype(np.uint8)
@@ -106,9 +119,13 @@ def distances_between(traits: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.sqrt(squares)
 
 
+def thinned(traits: np.ndarray, most: int) -> np.ndarray:
+    return np.ascontiguousarray(traits[:: ceil_div(len(traits), most) or 1])
+
+
 def typical(traits: np.ndarray, most: int, least: float = 0, reach: float = NEAR) -> np.ndarray:
     """A few of the rows that stand for all: each has `least` or more within `reach` of it."""
-    traits = traits[:: ceil_div(len(traits), MOST_SAMPLED) or 1]
+    traits = thinned(traits, MOST_SAMPLED)
     distances = distances_between(traits, traits)
     near, chosen = distances < reach, list[int]()
     left = near.sum(axis=1) >= least
@@ -119,7 +136,7 @@ def typical(traits: np.ndarray, most: int, least: float = 0, reach: float = NEAR
 
 
 def _rivals(classes: Sequence[Taught], sample: np.ndarray) -> np.ndarray:
-    sample = np.ascontiguousarray(sample[:: ceil_div(len(sample), MOST_SAMPLED) or 1])
+    sample = thinned(sample, MOST_SAMPLED)
     untaught = np.min([taught.distances(sample) for taught in classes], axis=0) > NEAR
     return typical(sample[untaught], MOST_RIVALS, RIVAL_SHARE * len(sample))
 
@@ -140,10 +157,24 @@ def _nearest(traits: np.ndarray, examples: np.ndarray, gains: np.ndarray) -> np.
 
 
 @kernel
+def _densities(traits: np.ndarray, examples: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """The mean of a Student's t distribution, of six degrees of freedom, round each example."""
+    densities = np.zeros(len(traits))
+    for i in range(len(traits)):
+        for j in range(len(examples)):
+            total = np.float32(0)
+            for k in range(TRAITS):
+                total += ((traits[i, k] - examples[j, k]) * gains[k]) ** 2
+            densities[i] += (6 / (6 + total)) ** 6
+        densities[i] /= len(examples)
+    return densities
+
+
+@kernel
 def _painted(
     owners: np.ndarray,
     classes: np.ndarray,
-    returns: np.ndarray,
+    edges: np.ndarray,
     depths: np.ndarray,
     soft: np.ndarray,
     logits: np.ndarray,
@@ -153,10 +184,9 @@ def _painted(
         for x in range(owners.shape[1]):
             spot = owners[y, x]
             if spot >= 0:
-                excess = soft[y, x] / depths[spot] - 0.5
-                painted[y, x], is_core[y, x] = classes[spot], excess > 0
-                if returns[spot]:
-                    logits[y, x] = max(logits[y, x], EDGE_LOGIT * excess)
+                share = soft[y, x] / depths[spot]
+                painted[y, x], is_core[y, x] = classes[spot], share > 0.5
+                logits[y, x] = max(logits[y, x], EDGE_LOGIT * (share - edges[spot]))
     return painted, is_core
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamseg.documents.corrections.spots import CELL, Spots
+from streamseg.documents.corrections.spots import ALONG_COLUMN, ALONG_ROW, CELL, Spots
 from streamseg.jit import kernel
 
 FRINGE, FARTHEST = 3.5, 12  # pixels that a spot speaks for, beyond its stroke's side and in all
 DARKER, DARKER_COST = 1.2, 8  # A pixel this much darker than a spot is seldom of its stroke.
+ONWARD = 0.25  # Distance along a ruled line counts this much, so that it goes on between letters.
 VOTE_RADIUS = 3  # cells
 
 
@@ -17,9 +18,13 @@ def agreed(spots: Spots, costs: np.ndarray) -> np.ndarray:
     return _agreed(costs, spots.places, spots.cells, spots.is_kept)
 
 
-def owners_of(spots: Spots, chosen: np.ndarray, soft: np.ndarray) -> np.ndarray:
-    """For each pixel, the number of the `chosen` spot whose stroke it is on, or -1."""
-    return _owners(np.flatnonzero(chosen), spots.places, spots.depths, spots.widths, soft)
+def owners_of(spots: Spots, chosen: np.ndarray, soft: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """For each pixel, the number of the `chosen` spot whose stroke it is on, or -1.
+
+    A `kept` pixel is on some stroke, so it takes the best spot in reach, however poor.
+    """
+    strokes = spots.places, spots.depths, spots.widths, spots.courses
+    return _owners(np.flatnonzero(chosen), *strokes, soft, np.where(kept, np.float32(np.inf), np.float32(FRINGE)))
 
 
 @kernel
@@ -43,17 +48,27 @@ def _agreed(
 
 @kernel
 def _owners(
-    chosen: np.ndarray, places: np.ndarray, depths: np.ndarray, widths: np.ndarray, soft: np.ndarray
+    chosen: np.ndarray,
+    places: np.ndarray,
+    depths: np.ndarray,
+    widths: np.ndarray,
+    courses: np.ndarray,
+    soft: np.ndarray,
+    best: np.ndarray,
 ) -> np.ndarray:
-    owners, best = np.full(soft.shape, -1, np.int32), np.full(soft.shape, FRINGE, np.float32)
+    owners = np.full(soft.shape, -1, np.int32)
     for spot in chosen:
         row, column, side = places[spot, 0], places[spot, 1], np.float32(widths[spot] / 2)
         reach, gain = min(int(side + FRINGE), FARTHEST), np.float32(1 / depths[spot])
-        for y in range(max(row - reach, 0), min(row + reach + 1, soft.shape[0])):
+        down = np.float32(ONWARD if courses[spot] == ALONG_COLUMN else 1)
+        right = np.float32(ONWARD if courses[spot] == ALONG_ROW else 1)
+        tall, wide = FARTHEST if down < 1 else reach, FARTHEST if right < 1 else reach
+        for y in range(max(row - tall, 0), min(row + tall + 1, soft.shape[0])):
             levels, costs, line = soft[y], best[y], owners[y]
-            for signed in range(max(column - reach, 0), min(column + reach + 1, soft.shape[1])):
+            for signed in range(max(column - wide, 0), min(column + wide + 1, soft.shape[1])):
                 x = np.uint64(signed)
-                cost = np.sqrt(np.float32((y - row) ** 2 + (signed - column) ** 2)) - side
+                rise, run = down * np.float32(y - row), right * np.float32(signed - column)
+                cost = np.sqrt(rise * rise + run * run) - side
                 excess = max(levels[x] * gain - np.float32(DARKER), np.float32(0))
                 cost += np.float32(DARKER_COST) * excess
                 if cost < costs[x]:

@@ -24,6 +24,7 @@ POOL_RADIUS = 4  # cells
 SUMMIT = 0.85  # of its darkest neighbour; a paler pixel is on the side of a stroke
 HALF_WIDTH = 16  # pixels; a broader mark counts as this broad
 RUN, RUN_DEPTH = 48, 0.5  # A ruled line keeps this much of its depth for so many pixels.
+ALONG_ROW, ALONG_COLUMN = 1, 2
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))  # Each pair lies at right angles.
 
 
@@ -31,6 +32,7 @@ class Spots(NamedTuple):
     places: np.ndarray  # the row and the column of each, in its window
     depths: np.ndarray
     widths: np.ndarray  # in the window's pixels
+    courses: np.ndarray  # ALONG_ROW or ALONG_COLUMN for a ruled line, and else 0
     is_kept: np.ndarray  # by the stroke network
     traits: np.ndarray  # spots × TRAITS, averaged along the stroke
     cells: np.ndarray  # the number of each cell's spot, or -1
@@ -42,13 +44,13 @@ class Spots(NamedTuple):
         cells = np.full((grid.rows, grid.columns), -1, np.int32)
         places = _find(darkness.soft, kept, np.float32(faintest), cells)
         traits, colours = (np.empty((len(places), n), np.float32) for n in (TRAITS, 3))
-        _measure(darkness.flat, darkness.soft, places, traits, colours)
+        courses = _measure(darkness.flat, darkness.soft, places, traits, colours)
         depths, widths = traits[:, STRENGTH].copy(), traits[:, WIDTH].copy()
         traits[:, STRENGTH], traits[:, WIDTH] = np.log(depths), np.log(widths * scale)
         traits[:, ACROSS : UP + 1] = hue_of(colours)
         for _ in range(2):
             traits = _pooled(traits, places, cells, 1 / ALIKE)
-        return cls(places, depths, widths, kept[*places.T], traits, cells)
+        return cls(places, depths, widths, courses, kept[*places.T], traits, cells)
 
     def within(self, box: Box) -> np.ndarray:
         return np.asarray(((self.places >= box[:2]) & (self.places < box[2:])).all(axis=1))
@@ -94,8 +96,8 @@ def _is_ridge(soft: np.ndarray, y: int, x: int) -> bool:
 @kernel
 def _measure(
     flat: np.ndarray, soft: np.ndarray, places: np.ndarray, traits: np.ndarray, colours: np.ndarray
-) -> None:
-    middle = flat[len(flat) // 2]
+) -> np.ndarray:
+    middle, courses = flat[len(flat) // 2], np.zeros(len(places), np.uint8)
     for spot in range(len(places)):
         y, x = places[spot, 0], places[spot, 1]
         depth, width, along = soft[y, x], np.inf, 0
@@ -113,7 +115,10 @@ def _measure(
                 middle, row + down, column + right
             )
             roughness += abs(_at(middle, row, column) - sides / 2)
-        run = max(_run(soft, y, x, 0, 1), _run(soft, y, x, 1, 0))
+        level, upright = _run(soft, y, x, 0, 1), _run(soft, y, x, 1, 0)
+        run = max(level, upright)
+        if run == RUN and level != upright:
+            courses[spot] = ALONG_ROW if level > upright else ALONG_COLUMN
         traits[spot, STRENGTH], traits[spot, WIDTH] = depth, width
         traits[spot, TEXTURE] = roughness / (3 * WHITE * depth)
         traits[spot, STRAIGHTNESS] = (run / RUN) ** 2
@@ -123,6 +128,7 @@ def _measure(
                 for column in range(x - 2, x + 3):
                     total += WHITE - _at(plane, row, column)
             colours[spot, channel] = total
+    return courses
 
 
 @inlined
