@@ -17,11 +17,8 @@ from streamseg.writers.pdf import jbig2
 from streamseg.writers.pdf.jpeg2000 import encoder
 from streamseg.writers.pdf.layer import Layer
 from streamseg.writers.pdf.recipe import PICTURE_STEP, STROKE_STEP, Recipe
-from streamseg.writers.pdf.reducing import fill, grown, weighted_means
+from streamseg.writers.pdf.reducing import CLEAR_WEIGHT, fill, grown, stroke_weights, weighted_means
 
-# Blur mixes ink and paper at a stroke's edge. A pixel there weighs 1, so it counts only where no
-# clear one is near: in a hairline, or between crowded strokes.
-CLEAR_WEIGHT = 8
 # A mean counts in full if it is of this share of its pixels. Of fewer, it leans on its neighbours.
 TRUSTED_PAPER, TRUSTED_INK = 0.5, 0.125
 EVEN = 2  # levels; colours that differ by no more are painted as one
@@ -50,47 +47,39 @@ class Panels:
 
     def in_colour(self, panel: Box) -> list[Layer]:
         recipe, channels = self.recipe, self.pixels.header.channels
-        paper, fine = _Reduced(panel, recipe.scale, channels), None
-        if self.pictures:
-            fine = np.zeros(paper.weights.shape, bool)
+        paper = _Reduced(panel, recipe.scale, channels, TRUSTED_PAPER)
+        fine = np.zeros(paper.weights.shape, bool)
         inks: dict[int, tuple[_Mask, _Reduced]] = {}
         for box, pixels, labels, lifted in self._tiles(panel):
-            bare = ~_among(labels, self.inks)
-            if fine is not None:
+            if self.pictures:
                 pictured = _among(labels, self.pictures)
                 fine[box.reduced(recipe.scale).slices] = pictured[:: recipe.scale, :: recipe.scale]
                 lifted = lifted & ~pictured
-            paper.add(box, pixels, _weights(bare, ~lifted), CLEAR_WEIGHT * TRUSTED_PAPER)
+            bare, clear = (~_among(labels, self.inks)).view(np.uint8), (~lifted).view(np.uint8)
+            paper.add(box, pixels, bare + np.uint8(CLEAR_WEIGHT - 1) * clear)
             for ink in self.inks:
                 if (strokes := labels == ink).any():
                     if ink not in inks:
-                        inks[ink] = _Mask(panel), _Reduced(panel, recipe.colour_scale, channels)
+                        colours = _Reduced(panel, recipe.colour_scale, channels, TRUSTED_INK)
+                        inks[ink] = _Mask(panel), colours
                     inks[ink][0].add(box, strokes)
-                    inks[ink][1].add(
-                        box,
-                        pixels,
-                        _weights(strokes, ~grown(~strokes, 1)),
-                        CLEAR_WEIGHT * TRUSTED_INK,
-                    )
-        whole, means = Box.of(panel.shape), paper.filled(Box.of(panel.shape))
-        finer = (
-            encoder.Fine(fine, recipe.step(PICTURE_STEP))
-            if fine is not None and fine.any()
-            else None
-        )
-        # The background keeps its scale, and overhangs the page where it must.
-        covered = Box(*(recipe.scale * side for side in whole.reduced(recipe.scale)))
-        layers = [_layer(covered, means, recipe.paper_step(means[channels // 2]), finer)]
-        for ink in sorted(inks, key=self.inks.index):
-            mask, colours = inks.pop(ink)
-            # The main ink overlays the scan. Others are trimmed, to spare the viewer.
-            box = whole if ink == self.inks[0] else mask.extent(max(8, recipe.colour_scale))
-            layers.append(
-                _layer(box, colours.filled(box), STROKE_STEP * recipe.coarseness)._replace(
-                    mask=mask.coded(box)
-                )
-            )
+                    inks[ink][1].add(box, pixels, stroke_weights(strokes, pixels))
+        layers = [self._background(Box.of(panel.shape), paper, fine)]
+        layers += (self._strokes(ink, *inks.pop(ink)) for ink in self.inks if ink in inks)
         return [layer._replace(box=layer.box.moved(panel.top, panel.left)) for layer in layers]
+
+    def _background(self, whole: Box, paper: _Reduced, fine: np.ndarray) -> Layer:
+        """It keeps its scale, and overhangs the page where it must."""
+        recipe, means = self.recipe, paper.filled(whole)
+        covered = Box(*(recipe.scale * side for side in whole.reduced(recipe.scale)))
+        finer = encoder.Fine(fine, recipe.step(PICTURE_STEP)) if fine.any() else None
+        return _layer(covered, means, recipe.paper_step(means[len(means) // 2]), finer)
+
+    def _strokes(self, ink: int, mask: _Mask, colours: _Reduced) -> Layer:
+        """The main ink overlays the scan. Others are trimmed, to spare the viewer."""
+        box = mask.whole if ink == self.inks[0] else mask.extent(max(8, self.recipe.colour_scale))
+        layer = _layer(box, colours.filled(box), STROKE_STEP * self.recipe.coarseness)
+        return layer._replace(mask=mask.coded(box))
 
     def bitonal(self, panel: Box) -> list[Layer]:
         """Ink is black. Pictures and fills are dithered, clear of any strokes on them."""
@@ -99,7 +88,7 @@ class Panels:
             is_dark = pixels[..., 0] < THRESHOLDS[Box.of(box.shape).slices]
             toned = _among(labels, self.pictures) | _among(labels, self.fills) & ~lifted
             mask.add(box, _among(labels, self.inks) | toned & is_dark)
-        return [Layer(panel, [0], mask=mask.coded(Box.of(panel.shape)))]
+        return [Layer(panel, [0], mask=mask.coded(mask.whole))]
 
     def _tiles(self, panel: Box) -> Iterator[tuple[Box, np.ndarray, np.ndarray, np.ndarray]]:
         """Each one's box in the panel, its pixels and labels, and its strokes with their fringe."""
@@ -119,14 +108,15 @@ class Panels:
 class _Reduced:
     """The colours of some of a panel's pixels."""
 
-    def __init__(self, panel: Box, scale: int, channels: int) -> None:
+    def __init__(self, panel: Box, scale: int, channels: int, trusted: float) -> None:
         rows, columns = Box.of(panel.shape).reduced(scale).shape
         self._scale, self._means = scale, np.zeros((channels, rows, columns), np.uint8)
         self.weights = np.zeros((rows, columns), np.uint8)
+        self._trusted = CLEAR_WEIGHT * trusted * scale**2
 
-    def add(self, box: Box, pixels: np.ndarray, weights: np.ndarray, trusted: float) -> None:
-        where, scale = box.reduced(self._scale).slices, self._scale
-        reduced = weighted_means(pixels, frozen(weights), scale, trusted * scale**2)
+    def add(self, box: Box, pixels: np.ndarray, weights: np.ndarray) -> None:
+        where = box.reduced(self._scale).slices
+        reduced = weighted_means(pixels, frozen(weights), self._scale, self._trusted)
         self._means[:, *where], self.weights[where] = reduced
 
     def filled(self, box: Box) -> np.ndarray:
@@ -138,7 +128,7 @@ class _Reduced:
 
 class _Mask:
     def __init__(self, panel: Box) -> None:
-        self._shape = rows, columns = panel.shape
+        self.whole, (rows, columns) = Box.of(panel.shape), panel.shape
         self._bits = np.zeros((rows, ceil_div(columns, 8)), np.uint8)
 
     def add(self, box: Box, mask: np.ndarray) -> None:
@@ -148,7 +138,7 @@ class _Mask:
         """The least box of whole squares of this side that holds every set pixel."""
         rows, columns = (np.flatnonzero(self._bits.any(axis)).tolist() for axis in (1, 0))
         tight = Box(rows[0], 8 * columns[0], rows[-1] + 1, 8 * columns[-1] + 8)
-        return Box(*(grain * side for side in tight.reduced(grain))) & Box.of(self._shape)
+        return Box(*(grain * side for side in tight.reduced(grain))) & self.whole
 
     def coded(self, box: Box) -> bytes:
         return jbig2.encode(self._part(box), box.shape[1])
@@ -162,10 +152,6 @@ def _layer(box: Box, means: np.ndarray, step: float, fine: encoder.Fine | None =
     if all(np.ptp(plane) <= EVEN for plane in means):
         return Layer(box, colour)
     return Layer(box, colour, encoder.encode(means, step, fine), (means.shape[1], means.shape[2]))
-
-
-def _weights(counted: np.ndarray, clear: np.ndarray) -> np.ndarray:
-    return counted.view(np.uint8) + np.uint8(CLEAR_WEIGHT - 1) * clear.view(np.uint8)
 
 
 def _among(values: np.ndarray, labels: Sequence[int]) -> np.ndarray:

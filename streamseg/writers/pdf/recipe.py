@@ -16,7 +16,7 @@ LEAST_PAPER_DPI, LEAST_PICTURE_DPI = 76, 201  # of the background
 LARGEST_SCALE = 8
 STROKE_COLOUR_SCALE = 4  # pixels of the background to one of an ink's colours
 # Steps of the quantiser at the usual quality, for a background of STEP_DPI.
-PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 46, 14, 10, 40, 150
+PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 46, 14, 10, 32, 150
 GRAINS = 7.5  # in a step, between those for smooth and for rough paper
 GRAIN_DPI, GRAIN_QUANTILE, GRAIN_ROWS = 75, 0.8, 64
 HALVING_QUALITY = 16  # So many points of quality halve the step.

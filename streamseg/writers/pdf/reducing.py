@@ -7,6 +7,10 @@ import numpy as np
 from streamseg.jit import inlined, kernel
 
 FULL_WEIGHT = 255
+# Blur mixes ink and paper at a stroke's edge. A pixel there weighs 1, so it counts only where no
+# clear one is near, as between crowded strokes.
+CLEAR_WEIGHT = 8
+LEAST_RIDGE = 16  # levels, by which a pixel stands out from both neighbours together
 
 
 def grown(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -18,6 +22,29 @@ def grown(mask: np.ndarray, radius: int) -> np.ndarray:
         mask[:, 1:] |= before[:, :-1]
         mask[:, :-1] |= before[:, 1:]
     return mask
+
+
+@kernel
+def stroke_weights(strokes: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """A stroke's true colour shows inside it, or along its ridge if it is a hairline."""
+    height, width, channels = pixels.shape
+    weights, green = strokes.astype(np.uint8), channels // 2
+    for y in range(1, height - 1):
+        above, own, below = strokes[y - 1], strokes[y], strokes[y + 1]
+        for x in range(1, width - 1):
+            if own[x] and (
+                above[x] & below[x] & own[x - 1] & own[x + 1]
+                or _is_ridge(pixels[y, x - 1, green], pixels[y, x, green], pixels[y, x + 1, green])
+                or _is_ridge(pixels[y - 1, x, green], pixels[y, x, green], pixels[y + 1, x, green])
+            ):
+                weights[y, x] = CLEAR_WEIGHT
+    return weights
+
+
+@inlined
+def _is_ridge(before: int, own: int, after: int) -> bool:
+    rise, fall = np.int32(before) - np.int32(own), np.int32(after) - np.int32(own)
+    return rise * fall >= 0 and abs(rise + fall) >= LEAST_RIDGE
 
 
 @inlined
