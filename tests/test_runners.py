@@ -80,4 +80,4 @@ def test_workers_that_join_late_are_kept_busy():
         runner = runners.Cluster(client)
         assert runner.workers == 1
         runner.run([task] * 60, take)
-    assert len({address for address, _ in results}) == runner.workers == 5
+        assert len({address for address, _ in results}) == runner.workers == 5
