@@ -28,9 +28,10 @@ class Layout(NamedTuple):
 
 def layouts_for(header: Header, demand: Demand) -> Iterator[Layout]:
     width = header.shape[1]
-    least = TILE if demand.whole_tiles else min(2 * demand.halo, TILE)
-    tiles = [(rows, TILE) for rows in TILE_HEIGHTS if rows >= least]
-    if demand.halo > 16 and not (demand.ordered or demand.whole_tiles):
+    tiles = [(rows, TILE) for rows in TILE_HEIGHTS if rows >= min(2 * demand.halo, TILE)]
+    if demand.whole_tiles:
+        tiles = [(demand.side, demand.side)]
+    elif demand.halo > 16 and not demand.ordered:
         tiles.append((2 * TILE, 2 * TILE))
     for tile, run in itertools.product(tiles, (LONG_RUN, SHORT_RUN)):
         thinnest, *_ = bands = _bands(header, tile[0])

@@ -44,7 +44,8 @@ class Demand:
     label_bytes: int = 1
     passes: int = 1  # over tiles, in parallel; with more than one, a small image is kept decoded
     ordered: bool = False  # whether it also makes a pass over whole rows, from the top down
-    whole_tiles: bool = False  # whether tiles must be squares of TILE, whatever the budget
+    whole_tiles: bool = False  # whether tiles must be squares of `side`, whatever the budget
+    side: int = TILE  # or a multiple of it
     libraries: frozenset[str] = frozenset()  # that it loads
 
     def but(self, **changes: Any) -> Demand:
