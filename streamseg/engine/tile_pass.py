@@ -18,7 +18,7 @@ from streamseg.engine.levels import Range, frozen
 from streamseg.engine.pace import Work, batched
 from streamseg.engine.plan import Plan
 from streamseg.engine.planes import Plane
-from streamseg.engine.runners import Runner, stop_if_cancelled
+from streamseg.engine.runners import Runner, Threads, stop_if_cancelled
 from streamseg.geometry import Box, Grid, Shape, ceil_div
 from streamseg.readers import Header, Patch, Source
 from streamseg.store.checkpoints import Checkpoints, Entry, Totals
@@ -74,6 +74,10 @@ class Images(Protocol):
     def workers(self) -> int:
         """The threads that share one process's memory."""
 
+    @property
+    def scratch(self) -> StorePath | None:
+        """A local folder that lasts as long as the job, if every task runs in this process."""
+
     def fold(self, name: str, step: Callable[[TilePass, Totals | None], Totals]) -> Totals:
         """Carry totals through each image in turn. A resumed run skips the images it has done."""
 
@@ -120,6 +124,10 @@ class TilePass:
     @property
     def granted_bytes(self) -> int:
         return self.plan.granted_bytes
+
+    @property
+    def scratch(self) -> StorePath | None:
+        return self.folder if self.folder.is_local and isinstance(self.runner, Threads) else None
 
     @property
     def grid(self) -> Grid:

@@ -176,6 +176,11 @@ class Collection:
     def identities(self) -> list[str | None]:
         return [page.identity for page in self._pages]
 
+    @property
+    def scratch(self) -> StorePath | None:
+        folder = self._job.folder
+        return folder if folder.is_local and not self.resources.cluster else None
+
     def begin(self, job: Job) -> None:
         self._job, stored = job, job.folder.load("ranges") or "[]"
         self._ranges = msgspec.json.decode(stored, type=set[PixelRange])
