@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+from functools import partial
 from typing import NamedTuple
 
 from streamseg.engine.job import Job
@@ -22,17 +23,19 @@ class Format(NamedTuple):
     module: str  # has `write(levels, legend, path)`, and is imported on demand
     codec: Codec
     has_overviews: bool
+    by_workers: bool = False  # whether `write` first takes the job, whose workers do the writing
 
     def writing(self, job: Job, labels: TileStore, legend: Legend) -> Write:
         levels = job.pyramid(labels) if self.has_overviews else [labels]
         module = importlib.import_module(self.module, __package__)
-        return lambda path: module.write(levels, legend, path)
+        write = partial(module.write, job) if self.by_workers else module.write
+        return partial(write, levels, legend)
 
 
 FORMATS = {
     ".tif": Format(".tiff", DEFLATE, has_overviews=True),
     ".tiff": Format(".tiff", DEFLATE, has_overviews=True),
-    ".zarr": Format(".ome_zarr", ZSTD, has_overviews=True),
+    ".zarr": Format(".ome_zarr", ZSTD, has_overviews=True, by_workers=True),
     ".png": Format(".png", DEFLATE, has_overviews=False),
 }
 

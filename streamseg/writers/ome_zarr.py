@@ -6,31 +6,35 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from streamseg.engine.chunk_folder import write_chunk_folder
+from streamseg.engine.job import Job
 from streamseg.readers import Metadata
 from streamseg.store.legend import Legend, nodata_label
 from streamseg.store.overviews import FACTOR
 from streamseg.store.paths import StorePath
+from streamseg.store.receipts import Fingerprint
 from streamseg.store.tiles import TileStore
 
 
-def write(levels: Sequence[TileStore], legend: Legend, target: StorePath) -> None:
-    write_store(levels, {"ome": _ome(levels, legend), "streamseg": legend.record}, target)
+def write(job: Job, levels: Sequence[TileStore], legend: Legend, target: StorePath) -> Fingerprint:
+    attributes = {"ome": _ome(levels, legend), "streamseg": legend.record}
+    return write_store(job, levels, attributes, target)
 
 
-def write_store(levels: Sequence[TileStore], attributes: dict[str, Any], target: StorePath) -> None:
+def write_store(
+    job: Job, levels: Sequence[TileStore], attributes: dict[str, Any], target: StorePath
+) -> Fingerprint:
+    chunks, nodes = {}, {}
     for depth, level in enumerate(levels):
-        chunks = f"{depth}/c" + "/0" * (level.header.channels > 1)
-        for number, content in enumerate(level.encoded_tiles()):
-            row, column = divmod(number, level.grid.columns)
-            target.write(f"{chunks}/{row}/{column}", content)
-        _write_node(target / str(depth), "array", _array(level))
+        chunks[f"{depth}/c" + "/0" * (level.header.channels > 1)] = level
+        nodes[f"{depth}/zarr.json"] = _node("array", _array(level))
     # Last: where there is no rename, this file is what makes the store exist.
-    _write_node(target, "group", {"attributes": attributes})
+    nodes["zarr.json"] = _node("group", {"attributes": attributes})
+    return write_chunk_folder(job, chunks, nodes, target)
 
 
-def _write_node(folder: StorePath, kind: str, fields: dict[str, Any]) -> None:
-    node = {"zarr_format": 3, "node_type": kind, **fields}
-    folder.write("zarr.json", json.dumps(node, indent=2).encode())
+def _node(kind: str, fields: dict[str, Any]) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": kind, **fields}, indent=2).encode()
 
 
 def _array(level: TileStore) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,7 +112,8 @@ class PageWriter(Writer):
             levels.append(_stored(made.job, f"overview {len(levels)}", _Mean(levels[-1]), codec))
         module = importlib.import_module(f".pictures.{self._module}", __package__)
         metadata = placed(made.legend.metadata, frame)
-        return {self.location: lambda path: module.write(levels, metadata, path)}
+        write = partial(module.write, made.job) if self._module == "ome_zarr" else module.write
+        return {self.location: partial(write, levels, metadata)}
 
     def _storage(self, shape: Shape, channels: int) -> _Storage:
         if self._module == "ome_zarr":

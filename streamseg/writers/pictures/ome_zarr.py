@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from streamseg.engine.job import Job
 from streamseg.readers import Metadata
 from streamseg.store.paths import StorePath
+from streamseg.store.receipts import Fingerprint
 from streamseg.store.tiles import TileStore
 from streamseg.writers.ome_zarr import multiscale, write_store
 
@@ -14,7 +16,9 @@ GREY = {"grey": "FFFFFF"}
 WINDOW = {"min": 0, "max": 255, "start": 0, "end": 255}
 
 
-def write(levels: Sequence[TileStore], metadata: Metadata, target: StorePath) -> None:
+def write(
+    job: Job, levels: Sequence[TileStore], metadata: Metadata, target: StorePath
+) -> Fingerprint:
     colours = COLOURS if levels[0].header.channels == 3 else GREY
     channels = [
         {"label": name, "color": colour, "window": WINDOW, "active": True}
@@ -22,4 +26,4 @@ def write(levels: Sequence[TileStore], metadata: Metadata, target: StorePath) ->
     ]
     ome = multiscale(levels, metadata, "page", "mean") | {"omero": {"channels": channels}}
     own = {"resolution": metadata.resolution}  # The axes are the input's, so that the two overlay.
-    write_store(levels, {"ome": ome, "streamseg-page": {"version": 1} | own}, target)
+    return write_store(job, levels, {"ome": ome, "streamseg-page": {"version": 1} | own}, target)
