@@ -46,7 +46,7 @@ class _Compilations(event.Listener):
         notices.compiling()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        notices.compiled()
 
 
 event.register("numba:compile", _Compilations())
