@@ -23,10 +23,13 @@ from viewed import RULES, ask, finished, hints, odd_one_out, on_rules, ruled_pag
 import streamseg as ss
 from streamseg import cli
 from streamseg.engine.levels import frozen
+from streamseg.jobs import surveys
 from streamseg.manifest import read_rows
 from streamseg.readers import open_source
 from streamseg.store.legend import rgb_of
 from streamseg.viewer import kernels
+from streamseg.viewer.pyramid import Place
+from streamseg.viewer.thumbnail import Thumbnail
 
 RELEASED = Path(__file__).parent / "released"
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -183,6 +186,16 @@ def test_a_page_has_the_risk_and_the_reasons_that_it_has_in_its_folder():
         page = ask(viewer.url, f"pages/{line[8]}").json
     assert page["risk"] == row["risk"] and "unlike its folder" in line[2]
     assert [reason["flag"] for reason in page["reasons"]] == line[2]
+
+
+def test_a_large_scan_is_first_shown_by_the_thumbnail_that_its_run_left(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", os.path.abspath("cache"))
+    monkeypatch.setattr(surveys, "LARGE", 0)
+    ss.layers(page := ruled_page(), "out.tif")
+    draft = Thumbnail.of("out.tif").draft(Place(4, 0, 0))
+    assert np.abs(draft - means(page, 4)).mean() < 4
+    shutil.rmtree("cache")
+    assert Thumbnail.of("out.tif") is None
 
 
 def test_a_damaged_tile_is_an_error_and_never_blank(pixels, model):

@@ -16,6 +16,7 @@ from streamseg.errors import InputError, UsageError
 from streamseg.locations import public_name, without_folders
 from streamseg.manifest import Row
 from streamseg.options import Reporting
+from streamseg.review.colours import clear_colours
 from streamseg.review.explanations import FLAGS, KINDS, OUTSIDE
 from streamseg.review.listing import (
     Backlog,
@@ -29,6 +30,7 @@ from streamseg.review.markup import as_jpeg, base64
 from streamseg.review.matching import files_of
 from streamseg.review.record import Labelled, Reason, open_labelled
 from streamseg.review.totals import FolderTotals, flags_of, name_of
+from streamseg.store.legend import Legend, Swatch
 from streamseg.store.paths import StorePath
 from streamseg.writers.shrinking import in_palette, shrink, shrinking_demand, step_for
 
@@ -101,6 +103,14 @@ def _thumbnails(job: Job, root: str, results: str, rows: list[Row]) -> Iterator[
         own.folder.remove()
 
 
+def _palette(labelled: Labelled) -> np.ndarray:
+    """In their own colours, pale specks that were kept as ink would pass for paper."""
+    classes = labelled.classes
+    clear = clear_colours(classes) if labelled.record.run.method == "layers" else {}
+    swatches = {c.label: Swatch(c.name, clear.get(c.label, c.colour)) for c in classes}
+    return Legend(swatches).palette(labelled.labels.header.dtype)
+
+
 def _thumbnail_pair(job: Job, labelled: Labelled, side: int) -> tuple[np.ndarray, np.ndarray]:
     image, labels, record = labelled
     step, demand = step_for(image.header.shape, side), shrinking_demand(side)
@@ -108,5 +118,5 @@ def _thumbnail_pair(job: Job, labelled: Labelled, side: int) -> tuple[np.ndarray
         before = shrink(tile_pass, "thumbnail of the scan", step)
     demand += Demand(shared_bytes=image.header.resident_bytes)
     with job.tile_pass("labels", labels, demand) as tile_pass:
-        paint = partial(in_palette, labelled.palette)
+        paint = partial(in_palette, _palette(labelled))
         return before, shrink(tile_pass, "thumbnail of the labels", step, paint)

@@ -18,7 +18,7 @@ from streamseg.readers.record import read_record
 from streamseg.review.explanations import FLAGS, KINDS, OUTSIDE, is_worth_a_look
 from streamseg.segmenter import Class
 from streamseg.store.input_digest import input_digest
-from streamseg.store.legend import Legend, Swatch, nodata_label
+from streamseg.store.legend import nodata_label
 from streamseg.store.overviews import needs_overview, reduced
 from streamseg.text import dimensions
 
@@ -160,11 +160,6 @@ class Labelled(NamedTuple):
             return ""
         is_newer = os.path.getmtime(paths[0]) > os.path.getmtime(paths[1]) + COPYING_SECONDS
         return "The scan's file is newer than its labels, so they may be out of date." * is_newer
-
-    @property
-    def palette(self) -> np.ndarray:
-        swatches = {entry.label: Swatch(entry.name, entry.colour) for entry in self.classes}
-        return Legend(swatches).palette(self.labels.header.dtype)
 
 
 def no_class(dtype: Any, pixels: int, area: int) -> Share:

@@ -83,7 +83,10 @@ class Trial:
             builders = self.page.labels.builders
             self.view = LabelView(Access(labels), classes, builders, first_stored=1)
             stamp = uuid.uuid4().hex[:8]
-            return {"done": True, "stamp": stamp, "classes": self.view.painter.as_json()}
+            listed = self.view.painter.as_json()
+            if not (hints.page or classes[-1].name in shares):
+                listed.pop()  # Nothing lies outside the page.
+            return {"done": True, "stamp": stamp, "classes": listed}
 
     def close(self) -> None:
         self._study.stop()

@@ -18,6 +18,7 @@ from streamseg.text import printable
 from streamseg.viewer.access import access_bytes, open_access
 from streamseg.viewer.painting import Style
 from streamseg.viewer.pyramid import TILE, Builders, Place, top_step
+from streamseg.viewer.thumbnail import Thumbnail
 from streamseg.viewer.views import LabelView, View, discarded_view, scan_view
 
 INDEX_BYTES = 400  # for each stored tile of each view
@@ -77,6 +78,7 @@ class OpenPage:
         value_range = record.reading.range or stated_range(image.header) or (0, 1)
         self.labels = LabelView(own_labels, self.labelled.classes, builders, self._levels[1:])
         self.views = {"scan": scan_view(self.scan, value_range, builders), "layers": self.labels}
+        self._thumbnail = Thumbnail.of(self.files.output) if self.is_layers else None
         if self.is_layers:
             facts = self.dpi or 0, "negative" in record.run.flags
             self.views["discarded"] = discarded_view(self.views["scan"], self.labels, *facts)
@@ -84,11 +86,13 @@ class OpenPage:
             self.closing.callback(view.close)
 
     def draft(self, name: str, place: Place, style: Style) -> np.ndarray | None:
-        """What can stand in at once for a view's tile. For the scan, that is its labels."""
+        """What can stand in at once for a view's tile. A scan with no thumbnail has its labels."""
         if name == "layers":
             return self.labels.draft(place, style)
         if name != "scan":
             return None
+        if self._thumbnail:
+            return self._thumbnail.draft(place)
         if self.labels.pyramid.has(place):
             return self.labels.picture(place, Style(is_natural=True))
         return self.labels.draft(place, Style(is_natural=True))
@@ -105,6 +109,7 @@ class OpenPage:
             "height": height,
             "dpi": self.dpi,
             "topStep": top_step(self.shape),
+            "hasThumbnail": bool(self._thumbnail),
             "method": run.method,
             "views": list(self.views),
             "classes": self.labels.painter.as_json(),

@@ -139,7 +139,7 @@ function tellProgress(mode) {
   if (isSlow && first.picture === "layers" && isPreviewing()) words = "Trying your corrections…";
   else if (isSlow) {
     const built = Math.max(...lacking.filter(({ picture }) => picture === first.picture).map((tile) => tile.built));
-    const standIn = first.state === "draft" && first.picture === "scan" ? " Its layers stand in." : "";
+    const standIn = first.state === "draft" && first.picture === "scan" && !shown.page.hasThumbnail ? " Its layers stand in." : "";
     words = `Reading ${PICTURE_WORDS[first.picture]}…${built ? ` ${Math.round(100 * built)}%.` : ""}${standIn}`;
   } else if (shown.trial && mode !== "scan") {
     words ||= mode === "discarded" ? "As saved, without your corrections" : isPreviewing() ? "Preview, not yet saved" : "Zoom in to preview your corrections";
