@@ -26,6 +26,7 @@ from streamseg.store.tiles import TileStore
 
 MODEL_FORMAT = "streamseg-model"
 MODEL_VERSION = 1
+BLANK = 0.0002  # the most of a blank page that is marked
 NOTABLE, WORTH_A_LOOK = 0.2, 0.5  # risks
 Level = Annotated[float, msgspec.Meta(ge=0, le=255)]
 
@@ -268,8 +269,8 @@ class Method(Parameters, ABC):
 
 
 def combined(risks: Iterable[float]) -> float:
-    """By their squares, so that the greatest counts most and many slight ones stay slight."""
-    return round(math.sqrt(1 - math.prod(1 - risk**2 for risk in risks)), 3)
+    """By their cubes, so that the greatest counts most and many slight ones stay slight."""
+    return round(math.cbrt(1 - math.prod(1 - risk**3 for risk in risks)), 3)
 
 
 def label_dtype(classes: int) -> np.dtype:

@@ -114,6 +114,8 @@ def label(
         pages = []
         if cleaning:
             pages.append(cleaned(cleaning, page, tile.box, core, grounds, strokes, found))
+        if taught:
+            taught.settle(strokes.logits)
     if (valid := corrections.valid(tile)) is not None:
         for plane in (top, *pages):  # The label of the outside is also white.
             plane[~valid] = OUTSIDE

@@ -88,6 +88,7 @@ class LayersModel(Model, frozen=True, kw_only=True):
         style = page.zones[0].style
         flags = {
             "blank": evidence.is_blank,
+            "mostly ink": evidence.is_mostly_ink,
             "negative": page.negative,
             "faint": style.is_faint or style.is_stained,
             "unseen colour": unseen,

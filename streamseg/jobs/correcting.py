@@ -165,6 +165,7 @@ def _keep(
     shape = record["run"]["height"], record["run"]["width"]
     hints.check(shape, "hints")
     subject = Subject.of(image, options.page)
+    hints = msgspec.structs.replace(hints, scan=None)  # They were made on the scan as it is now.
     Hinted(segmenter, hints, "", subject, location_for(output)).keep(shape)
     return segmenter, options
 

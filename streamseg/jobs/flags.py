@@ -7,15 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from streamseg.documents.layers import LayersModel
 from streamseg.engine.levels import frozen, steps_per_level
 from streamseg.engine.tile_pass import Tile, TilePass
 from streamseg.result import ClassShare
-from streamseg.segmenter import Model
+from streamseg.segmenter import BLANK, Model
 from streamseg.store.checkpoints import Totals, added
 from streamseg.store.legend import rgb_of
 
-BLANK = 0.0002  # the most of a blank page that is not paper
 DARK = 110  # the mean level under which a cluster counts as ink
 STRIDE = 6  # between the pixels whose colours are looked at
 UNSEEN_DISTANCE = 32  # levels, RMS
@@ -24,13 +22,12 @@ MOST_MIXED = 16  # So many classes cover the colours between them anyway.
 
 
 def flags_of_shares(model: Model, classes: Sequence[ClassShare]) -> list[str]:
+    """Of clusters: the largest stands for the paper, and dark ones for ink."""
+    if model.method.is_for_documents:  # It has its own.
+        return []
     pixels = sum(entry.pixels for entry in classes)
-    if isinstance(model, LayersModel):
-        marks = sum(entry.pixels for entry in classes if entry.label)
-        ink = sum(entry.pixels for entry in classes if entry.kind == "ink")
-    else:  # The largest cluster stands for the paper, and dark ones for ink.
-        marks = pixels - max(entry.pixels for entry in classes)
-        ink = sum(c.pixels for c in classes if sum(rgb_of(c.colour)) < 3 * DARK)
+    marks = pixels - max(entry.pixels for entry in classes)
+    ink = sum(c.pixels for c in classes if sum(rgb_of(c.colour)) < 3 * DARK)
     found = {"blank": marks <= BLANK * pixels, "mostly ink": ink > pixels / 2}
     return [flag for flag, holds in found.items() if holds]
 

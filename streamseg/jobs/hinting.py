@@ -7,7 +7,7 @@ them, and so that they are never applied to another page by mistake.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from streamseg.documents.hints import NO_HINTS, PAPER, SUFFIX, Hints, Scan, loca
 from streamseg.documents.layers import CORRECTING, Layers, LayersModel
 from streamseg.engine.plan import Demand
 from streamseg.engine.tile_pass import TilePass
-from streamseg.errors import InputError, UsageError
+from streamseg.errors import InputError, UsageError, option
 from streamseg.geometry import Shape
 from streamseg.locations import Location, is_path, is_url, public_name
 from streamseg.manifest import MARK, manifests
@@ -89,7 +89,7 @@ class Hinted:
     def segment(self, tile_pass: TilePass) -> Outcome:
         shape = tile_pass.header.shape
         outcome = self.base.segment(tile_pass, self.applicable(shape))
-        if self.home:
+        if self.home and self._fits(shape):
             self.keep(shape)
         if doubt := self._doubt(shape):
             assert outcome.assessment
@@ -99,8 +99,16 @@ class Hinted:
         return outcome
 
     def keep(self, shape: Shape) -> None:
+        """A file that already says the same is left as its writer laid it out."""
         assert self.home
-        msgspec.structs.replace(self.hints, scan=self.subject.scan(shape)).save(self.home)
+        hints = self.hints
+        if not hints.scan:
+            hints = msgspec.structs.replace(hints, scan=self.subject.scan(shape))
+        with suppress(InputError):
+            there = Hints.load(self.home)
+            if there.digest == hints.digest and there.scan in (None, hints.scan):
+                return
+        hints.save(self.home)
 
     def _fits(self, shape: Shape) -> bool:
         """Whether the hints' scan is this one, or has at least its name and its size."""
@@ -143,36 +151,44 @@ class _Entry(NamedTuple):
 class HintFinder:
     """The hints of one run's pages: those that are given, or else those that lie with results."""
 
-    def __init__(self, given: Any, output: Location | None, borrows: bool = False) -> None:
-        """A run that `borrows` also uses those of the labels that lie beside its output."""
-        self._hints: Hints | None = None  # for every page
+    def __init__(self, given: Any, output: Location | None, lenders: Iterable[Any] = ()) -> None:
+        """Without `given` hints, those of labels near the `lenders` are used, if they are paths."""
+        self._hints: Hints | None = None  # for every page, or `_only` for these
+        self._only: set[tuple[str | None, int]] | None = None
         self._origin, self._is_single, self._is_given = "hints", True, given is not None
         self._index: dict[tuple[str, int], list[_Entry]] = {}
         self._taught: set[str] = set()
-        is_local = output is not None and not is_url(output)
         if is_path(given) and os.path.isdir(given):
             self._add(_below(given))
         elif is_path(given):
             self._hints, self._origin = Hints.load(given), os.fspath(given)
         elif given is not None:
             self._hints = Hints.parse(given.as_json() if isinstance(given, Hints) else given)
-        elif borrows and output is not None and is_local:
-            self._add(filter(_is_of_labels, _beside(output)))
-        if output is not None and is_local and os.path.isdir(output):
+        else:
+            self._add(filter(_is_of_labels, _near(lenders)))
+        if output is not None and os.path.isdir(output):
             self._taught |= _classes_in(_below(output))
 
-    def check(self, pages: int) -> None:
-        """Refuse places on one page as hints for several."""
-        self._is_single = pages == 1
-        if pages > 1 and self._hints and self._hints.samples:
-            if not (scan := self._hints.scan):
-                raise UsageError(
-                    f"{self._origin}: `samples` are places on one page, but there are several. "
-                    "Run that page with --save-model, and give the others its --model"
-                )
-            self._index = {(scan.name, scan.page or 1): [_Entry(self._origin, scan.digest)]}
-            self._taught.update(self._hints.class_names)
-            self._hints = None
+    def check(self, images: Sequence[Any], is_single: bool, is_part: bool = False) -> None:
+        """Samples are places on one page, so among several they must say which.
+
+        If the `images` are only a part of the job, that page may be in another.
+        """
+        self._is_single = is_single
+        if is_single or not (self._hints and self._hints.samples):
+            return
+        if not (scan := self._hints.scan):
+            raise UsageError(
+                f"{self._origin}: `samples` are places on one page, but there are several. Run "
+                f"that page with {option('save_model')}, and label the others with that model"
+            )
+        paths = {os.fspath(i) for i in images if is_path(i) and public_name(i) == scan.name}
+        if len(paths) > 1:
+            paths = {path for path in paths if input_digest(path) == scan.digest}
+        if not paths and not is_part:
+            raise UsageError(f"{self._origin} was made for {scan.name}, which is not an input")
+        self._only = {(path, scan.page or 1) for path in paths}
+        self._taught.update(self._hints.class_names)
 
     def hinted(
         self, segmenter: Segmenter, image: Any, page: int | None, output: str | None = None
@@ -183,21 +199,25 @@ class HintFinder:
         subject, home = Subject.of(image, page), output and location_for(output)
         plain = Hinted(segmenter, NO_HINTS, "", subject, taught=sorted(self._taught))
         own = Hints.beside(output) if output else None
-        if self._hints is not None:
-            hints, origin = msgspec.structs.replace(self._hints, scan=None), self._origin
+        if self._hints and (self._only is None or (subject.path, page or 1) in self._only):
+            hints = self._hints if self._only else msgspec.structs.replace(self._hints, scan=None)
             if own and not self._is_single:  # What is said of all pages leaves each one's samples.
                 hints = hints.over(own)
-            return replace(plain, hints=hints, origin=origin, home=home)
-        found = [*self._found(subject), *([home] if own and home else [])]
+            return replace(plain, hints=hints, origin=self._origin, home=home)
+        found = self._found(subject)
+        if own and home and not (found and self._is_given):
+            found.append(home)
         if not found:
             return plain if self._taught else segmenter
         origin = found[0] if len(found) == 1 else max(found, key=os.path.getmtime)
-        home = home if self._is_given and origin != home else None
-        return replace(plain, hints=Hints.load(origin), origin=origin, home=home)
+        hints = own if own and origin == home else Hints.load(origin)
+        return replace(plain, hints=hints, origin=origin, home=home if self._is_given else None)
 
     def _found(self, subject: Subject) -> list[str]:
+        """Only a digest shows that another job's hints are for this very scan."""
         entries = self._index.get(subject.key, [])
-        return [entry.location for entry in entries if entry.digest == input_digest(subject.path)]
+        digest = entries and input_digest(subject.path)
+        return [entry.location for entry in entries if digest and entry.digest == digest]
 
     def _add(self, locations: Iterator[str]) -> None:
         for location in locations:
@@ -213,14 +233,16 @@ def _below(folder: Location) -> Iterator[str]:
         yield from (os.path.join(above, name) for name in sorted(names) if name.endswith(SUFFIX))
 
 
-def _beside(output: Location) -> Iterator[str]:
-    """The hints in the folder that holds an output, and in the folders of results there."""
-    with suppress(OSError):
-        for path in sorted(Path(output).absolute().parent.iterdir()):
-            if path.name.endswith(SUFFIX):
-                yield str(path)
-            elif os.path.isdir(path / MARK) and manifests(path):
-                yield from _below(path)
+def _near(places: Iterable[Any]) -> Iterator[str]:
+    """The hints in the folders that hold these, and in folders of results there or one level up."""
+    holders = {Path(p).absolute().parent for p in places if is_path(p) and not is_url(p)}
+    for folder in sorted(holders | {holder.parent for holder in holders}):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.endswith(SUFFIX) and folder in holders:
+                    yield entry.path
+                elif entry.is_dir() and os.path.isdir(Path(entry, MARK)) and manifests(entry.path):
+                    yield from _below(entry.path)
 
 
 def _is_of_labels(location: str) -> bool:
@@ -228,7 +250,7 @@ def _is_of_labels(location: str) -> bool:
     return "frame" not in read_record(location.removesuffix(SUFFIX)).get("run", {})
 
 
-def _classes_in(locations: Iterator[str] | list[str]) -> set[str]:
+def _classes_in(locations: Iterable[str]) -> set[str]:
     names: set[str] = set()
     for location in locations:
         with suppress(InputError):  # Its own page reports the mistake.

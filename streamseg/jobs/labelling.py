@@ -60,7 +60,7 @@ class Pipeline:
     segmenter: Segmenter
     options: Labelling
     resources: Resources
-    review: bool = False  # whether to look for reasons that a person should see the page
+    review: bool = False  # whether to read the page again, for colours that a model lacks
     shared: bool = False  # whether other pages run beside this one
     # What OUTPUT holds, and the settings of that writer.
     main_writer: type[Writer] = LabelWriter
@@ -76,11 +76,12 @@ class Pipeline:
     def main_output(self, location: Location) -> AskedOutput:
         return AskedOutput(LABELS, os.fspath(location), self.main_writer, self.main_settings)
 
-    def hint_finder(self, output: Location | None) -> HintFinder:
-        """Labels have only their own hints. Other outputs also use those of labels beside them."""
+    def hint_finder(self, images: Sequence[Any], output: Location | None) -> HintFinder:
+        """Labels have only their own hints. Other outputs also use those of labels nearby."""
         if not isinstance(self.options, Hinting):
             return HintFinder(None, None)
-        return HintFinder(self.options.hints, output, not issubclass(self.main_writer, LabelWriter))
+        lenders = () if issubclass(self.main_writer, LabelWriter) else (*images, output)
+        return HintFinder(self.options.hints, output, lenders)
 
     def run(self, image: Any, output: Location | None) -> Result:
         pipeline = replace(self, main_writer=TemporaryLabelWriter) if output is None else self
@@ -99,7 +100,8 @@ class Pipeline:
             scratch = temporary_folder()
             output = f"{scratch.name}/labels.tif"
         home = None if scratch else os.fspath(output)
-        segmenter = self.hint_finder(home).hinted(self.segmenter, image, self.options.page, home)
+        finder = self.hint_finder([image], home)
+        segmenter = finder.hinted(self.segmenter, image, self.options.page, home)
         pipeline = replace(pipeline, segmenter=segmenter)
         asked = (self.main_output(output), *self.options.asked_outputs)
         writers = [ask.writer(ask.option, segmenter) for ask in asked]
@@ -235,7 +237,7 @@ class Pipeline:
             range=value_range,
             figures=model.figures | origin_of(self.segmenter),
             classes=classes,
-            flags=tuple(dict.fromkeys([*flags_of_shares(model, classes), *outcome.flags])),
+            flags=(*flags_of_shares(model, classes), *outcome.flags),
             risk=risk,
             reasons=reasons,
             seconds=time.perf_counter() - started,

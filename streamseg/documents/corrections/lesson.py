@@ -10,6 +10,7 @@ import numpy as np
 from streamseg.documents.corrections.darkness import Darkness
 from streamseg.documents.corrections.painting import agreed, owners_of
 from streamseg.documents.corrections.spots import SPREADS, STRENGTH, TRAITS, Spots
+from streamseg.documents.page import NO_MARK
 from streamseg.geometry import ceil_div
 from streamseg.jit import kernel
 
@@ -53,6 +54,10 @@ class Painted(NamedTuple):
 
     classes: np.ndarray  # of each pixel, from 1, or 0
     is_core: np.ndarray  # whether it has half its stroke's depth, and so is no fringe
+
+    def settle(self, logits: np.ndarray) -> None:
+        """What a person has named is no longer in doubt, so it adds nothing to the page's risk."""
+        np.copysign(NO_MARK, logits, out=logits, where=(self.classes > 0) & (logits != 0))
 
     def over(
         self, first: np.ndarray, bits: np.ndarray, found: int

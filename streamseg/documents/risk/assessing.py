@@ -17,23 +17,24 @@ from streamseg.documents.risk.doubts import Doubts
 from streamseg.documents.risk.places import densest, largest
 from streamseg.documents.thumbnail import thumbnail_of
 from streamseg.geometry import Box
-from streamseg.segmenter import NOTABLE, Reason
+from streamseg.segmenter import BLANK, NOTABLE, Reason
 from streamseg.writers.skew import skew_of
 
-BLANK = 0.0002  # the most of a blank page that is marked
 MARGIN = 0.03  # of the longer side; boards and the edges of other leaves lie within it
-GUTTER_LENGTH, GUTTER_WIDTH = 0.4, 0.12  # of the page, at least and at most
-SPARSE = 0.002  # of the page is added to its ink, so that a few doubtful pixels are not all of it
-# At these, a reason has half of its greatest risk. The first five are shares of the ink.
-UNSURE, NEARLY, DARK, SPECKS, AT_EDGE = 0.3, 0.8, 1.0, 0.15, 0.05
-PICTURE, BLUR, SKEW = 0.05, 1.0, 2.0  # of the page; edge over stroke width; degrees
+GUTTER_LENGTH, GUTTER_WIDTH = 0.4, 0.2  # of the page, at least and at most
+GUTTER_ENDS = 0.5  # for each pixel of its sides, at most
+SPARSE = 0.001  # of the page is added to its ink, so that a few doubtful pixels are not all of it
+# At these, a reason has half of its greatest risk. The first four are shares of the ink.
+UNSURE, NEARLY, DARK, SPECKS = 0.35, 0.7, 0.8, 0.12
+AT_EDGE = 0.12  # of the length of one side
+PICTURE, BLUR, SKEW = 0.05, 0.9, 1.5  # of the page; edge over stroke width; degrees
 SHARP_EDGE = 2.0  # steps
 UNSURE_POLARITY = 0.3  # of the layout's belief is against the choice
 
 
 def graded(value: float, half: float, most: float = 1.0) -> float:
     """Slow to rise, so that the small flaws of every scan add up to little."""
-    return float(most * value**2 / (value**2 + half**2))
+    return float(most * value**3 / (value**3 + half**3))
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,21 @@ class Evidence:
         """Whatever lies along the page's edges, or down its gutter, does not count."""
         if self.page.picture:
             return False
-        margin = int(MARGIN * max(self.survey.shape) / self.side + 0.5)
-        ink, inner = self.doubts.ink, self._inner(margin)
-        if not inner.any():
-            return bool(ink.sum() <= BLANK * self.area)
-        lengths = dilated((ink > 0) & inner, 1).sum(axis=0)
-        gutter = lengths > GUTTER_LENGTH * inner.any(axis=1).sum()
-        if gutter.mean() < GUTTER_WIDTH:
-            inner &= ~dilated(gutter[None], 1)
-        return bool(ink[inner].sum() <= BLANK * self.area)
+        ink = self.doubts.ink
+        inner = self._inner(int(MARGIN * max(self.survey.shape) / self.side + 0.5))
+        counted = inner & ~self._gutter(inner) if inner.any() else np.ones_like(inner)
+        return bool(ink[counted].sum() <= BLANK * self.area)
+
+    @cached_property
+    def is_mostly_ink(self) -> bool:
+        return bool(2 * self.doubts.ink.sum() > self.area)
+
+    def _gutter(self, inner: np.ndarray) -> np.ndarray:
+        """The columns of a long, narrow mark. A column of writing is none, as its strokes end."""
+        lengths = dilated((self.doubts.ink > 0) & inner, 1).sum(axis=0)
+        columns = dilated((lengths > GUTTER_LENGTH * inner.any(axis=1).sum())[None], 1)
+        sides, ends = (own[inner & columns].sum() for own in (self.doubts.sides, self.doubts.ends))
+        return columns & (columns.mean() < GUTTER_WIDTH) & (ends < GUTTER_ENDS * sides)
 
     def reasons(self) -> Iterator[Reason]:
         yield from self._of_marks()
@@ -78,7 +85,9 @@ class Evidence:
         self, flag: str, text: str, counts: np.ndarray, half: float, most: float = 1.0
     ) -> Reason:
         marks = max(self.doubts.kept.sum(), self.doubts.ink.sum()) + SPARSE * self.area
-        risk = graded(counts.sum() / marks, half, most)
+        return self._placed(flag, text, graded(counts.sum() / marks, half, most), counts)
+
+    def _placed(self, flag: str, text: str, risk: float, counts: np.ndarray) -> Reason:
         places = densest(counts, self.side, self.survey.shape) if risk >= NOTABLE else ()
         return Reason(flag, text, risk, places)
 
@@ -87,17 +96,19 @@ class Evidence:
         text = "Ink is hard to tell from its ground, so strokes may be broken or too bold."
         yield self._counted("unsure", text, doubts.unsure, UNSURE)
         text = "Some marks were nearly kept. They may be faint writing, or only show-through."
-        yield self._counted("nearly kept", text, doubts.nearly, NEARLY, 0.8)
+        yield self._counted("nearly kept", text, doubts.nearly, NEARLY, 0.7)
         text = "Marks as dark as the ink were taken for stains, shadows or show-through."
-        yield self._counted("dark marks dropped", text, doubts.dark, DARK, 0.5)
+        yield self._counted("dark marks dropped", text, doubts.dark, DARK, 0.6)
         text = "Many specks were kept as ink."
         yield self._counted("speckle", text, doubts.specks, SPECKS, 0.6)
         text = "Ink reaches the page's edge. Writing may be cut off, or the edge taken for ink."
-        yield self._counted("ink at the edge", text, doubts.ink * ~self._inner(1), AT_EDGE, 0.25)
+        touched = np.count_nonzero(doubts.cut) * self.side / self.area**0.5
+        yield self._placed("ink at the edge", text, graded(touched, AT_EDGE, 0.25), doubts.cut)
         if (style.is_faint or style.is_stained) and not self.is_blank:
             text = "All marks are pale and soft, and hard to tell from show-through and foxing."
-            yield Reason("faint", text, 0.45, densest(doubts.unsure, self.side, self.survey.shape))
-        if (share := doubts.ink.sum() / self.area) > 0.5:
+            yield self._placed("faint", text, 0.45, doubts.unsure)
+        if self.is_mostly_ink:
+            share = doubts.ink.sum() / self.area
             text = f"{share:.0%} of the page is ink. Its polarity or its outline may be wrong."
             yield Reason("mostly ink", text, 0.8)
 
@@ -127,14 +138,14 @@ class Evidence:
             return
         page, doubts = self.page, self.doubts
         edge = page.zones[0].style.edge * page.scale**SHARPENING
-        width = 2 * doubts.ink.sum() / max(doubts.edges.sum(), 1)
+        width = np.pi * doubts.ink.sum() / max(doubts.sides.sum() + doubts.ends.sum(), 1)
         if edge > SHARP_EDGE and width:
             text = f"Strokes are blurred: their edges are about {2 * edge:.0f} pixels wide."
-            yield Reason("blur", text, graded(2 * edge / width, BLUR, 0.6))
+            yield self._placed("blur", text, graded(2 * edge / width, BLUR, 0.45), doubts.unsure)
         if (skew := skew_of(self._marks())).is_sure:
             way = "anticlockwise" if skew.degrees > 0 else "clockwise"
             text = f"The lines are turned {abs(skew.degrees):.1f}° {way}."
-            yield Reason("skew", text, graded(skew.degrees, SKEW, 0.35))
+            yield Reason("skew", text, graded(abs(skew.degrees), SKEW, 0.3))
 
     def _marks(self) -> np.ndarray:
         """The thumbnail's fine detail on the sheet."""

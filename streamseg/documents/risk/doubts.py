@@ -20,10 +20,10 @@ from streamseg.store.tiles import TileStore
 
 NAME = "doubts"
 MOST_CELLS = 128  # along the longer side, unless they would then be larger than tiles
-UNSURE_LOGIT, NEARLY_LOGIT = 1.0, -2.0
+UNSURE_LOGIT, NEARLY_LOGIT = 2.0, -2.0  # chances of 88% and 12% that a pixel is ink
 PLAINLY_DARK = 0.7  # of the page's contrast, over a whole block
 SPECK_PIXELS = 8
-CELL_BYTES = 64
+CELL_BYTES = 80
 
 
 class Doubts(NamedTuple):
@@ -31,10 +31,12 @@ class Doubts(NamedTuple):
 
     ink: np.ndarray
     outside: np.ndarray
-    edges: np.ndarray  # where ink starts or ends, along rows
+    sides: np.ndarray  # where ink starts or ends, along rows
+    ends: np.ndarray  # and down columns
+    cut: np.ndarray  # of ink that touches the edge of the page
     specks: np.ndarray  # tiny marks that stand alone, in the pixels of their blocks
     kept: np.ndarray  # by the stroke network
-    unsure: np.ndarray  # that it put close to the line, on either side
+    unsure: np.ndarray  # that it only just kept
     nearly: np.ndarray  # of marks that it nearly kept
     dark: np.ndarray  # as dark as ink, but dropped
 
@@ -44,7 +46,7 @@ class Doubts(NamedTuple):
         return cls(*np.moveaxis(counts, -1, 0))
 
 
-INK, OUTSIDE, EDGES, SPECKS, KEPT, UNSURE, NEARLY, DARK = range(len(Doubts._fields))
+INK, OUTSIDE, SIDES, ENDS, CUT, SPECKS, KEPT, UNSURE, NEARLY, DARK = range(len(Doubts._fields))
 
 
 def plane_for(shape: Shape) -> Plane:
@@ -69,7 +71,8 @@ class Counter(NamedTuple):
         """The plane's cells for a tile whose labels are `top`."""
         side, step = plane_for(tile.image).scale, BLOCK * page.scale
         counts = np.zeros((*tile.box.reduced(side).shape, len(Doubts._fields)), np.uint32)
-        _count_labels(top, self.is_ink, step, side, counts)
+        borders = np.equal(tile.box, Box.of(tile.image))
+        _count_labels(top, self.is_ink, borders, step, side, counts)
         if strokes is not None and not page.bitonal:
             place = tuple(tile.box.moved(-strokes.box.top, -strokes.box.left).reduced(step))
             light = np.float32(1 - PLAINLY_DARK * page.zones[0].style.contrast)
@@ -80,40 +83,60 @@ class Counter(NamedTuple):
 
 @kernel
 def _count_labels(
-    top: np.ndarray, is_ink: np.ndarray, step: int, side: int, counts: np.ndarray
+    top: np.ndarray,
+    is_ink: np.ndarray,
+    borders: np.ndarray,
+    step: int,
+    side: int,
+    counts: np.ndarray,
 ) -> None:
-    """`step` is the side of a block."""
+    """`step` is the side of a block, and `borders` says which of the tile's are the image's."""
     height, width = top.shape
     rows, columns = -(-height // step), -(-width // step)
     blocks = np.zeros((rows + 4, columns + 4), np.uint16)
-    inked, sums = np.zeros(width + 1, np.uint8), np.empty((3, width), np.uint8)
-    inks, outsides, edges = sums[0], sums[1], sums[2]
+    beyond = np.zeros((rows + 2, columns + 2), np.uint16)
+    for k in range(columns + 2):
+        beyond[0, k], beyond[rows + 1, k] = borders[0], borders[2]
+    for k in range(rows + 2):
+        beyond[k, 0], beyond[k, columns + 1] = borders[1], borders[3]
+    inked, above = np.zeros(width + 1, np.uint8), np.zeros(width + 1, np.uint8)
+    sums = np.empty((4, width), np.uint8)
+    inks, outsides, sides, ends = sums[0], sums[1], sums[2], sums[3]
     for row in range(rows):
         sums[:] = 0
         for y in range(row * step, min(row * step + step, height)):
-            line = top[y]
+            line, inked, above = top[y], above, inked
             for x in range(width):
                 inked[x] = is_ink[line[x]]
             inked[width] = inked[width - 1]
             for x in range(width):
                 inks[x] += inked[x]
                 outsides[x] += line[x] == 255
-                edges[x] += inked[x] ^ inked[x + 1]
+                sides[x] += inked[x] ^ inked[x + 1]
+                ends[x] += (inked[x] ^ above[x]) & (y > 0)
         for column in range(columns):
-            ink = outside = edge = 0
+            ink = outside = across = down = 0
             for x in range(column * step, min(column * step + step, width)):
                 at = np.uint64(x)
-                ink, outside, edge = ink + inks[at], outside + outsides[at], edge + edges[at]
-            blocks[row + 2, column + 2] = ink
-            if ink or outside:
+                ink, outside = ink + inks[at], outside + outsides[at]
+                across, down = across + sides[at], down + ends[at]
+            blocks[row + 2, column + 2], beyond[row + 1, column + 1] = ink, outside
+            if ink or outside or across or down:
                 cell = counts[row * step // side, column * step // side]
                 cell[INK] += ink
                 cell[OUTSIDE] += outside
-                cell[EDGES] += edge
+                cell[SIDES] += across
+                cell[ENDS] += down
     most = SPECK_PIXELS * (step // BLOCK) ** 2
     for row in range(rows):
         for column in range(columns):
-            if 0 < blocks[row + 2, column + 2] <= most:
+            own = blocks[row + 2, column + 2]
+            if not own:
+                continue
+            beside = beyond[row + 1, column] | beyond[row + 1, column + 2]
+            if beside | beyond[row, column + 1] | beyond[row + 2, column + 1]:
+                counts[row * step // side, column * step // side, CUT] += own
+            if own <= most:
                 near = 0
                 for k in range(25):
                     near += blocks[row + k // 5, column + k % 5]
@@ -147,7 +170,7 @@ def _count_logits(
             for x in range(width):
                 highest[x] = line[x] if line[x] > highest[x] else highest[x]
                 kept[x] += line[x] > 0
-                unsure[x] += abs(line[x]) < np.float32(UNSURE_LOGIT)
+                unsure[x] += (line[x] > 0) & (line[x] < np.float32(UNSURE_LOGIT))
                 light[x] += shades[x]
         for k in range(3):
             parts, out = sums[k], totals[k, row]

@@ -108,7 +108,7 @@ class _FolderRun:
     def finish(self) -> FolderResult:
         started = time.perf_counter()
         files, unreadable, passed_over = self._mirror.contents()
-        self._mirror.hints.check(self._count_pages(files))
+        self._check_hints([item for item, _ in files])
         self._result.passed_over = dict(sorted(passed_over.items()))
         whole = self._pipeline.resources.less(len(files) * LISTED_BYTES)
         sharing.check_budget([item for item, _ in files], lambda i: i.input, self._needs, whole)
@@ -137,14 +137,13 @@ class _FolderRun:
             return self._pipeline.needs(source.name, source.header, writers)
         return []
 
-    def _count_pages(self, files: Sequence[tuple[Item, list[str]]]) -> int:
-        """Enough to tell one page from several, without opening every file."""
-        if len(files) != 1 or self._options.shard:
-            return max(len(files), 2)
-        with suppress(StreamsegError):
-            path = os.path.join(self._mirror.root, files[0][0].input)
-            return len(pages_of(path, self._options.page, self._options.select))
-        return 1
+    def _check_hints(self, files: Sequence[Item]) -> None:
+        options = self._options
+        paths = [os.path.join(self._mirror.root, item.input) for item in files]
+        is_single = len(paths) == 1 and not options.shard
+        with suppress(StreamsegError):  # Its own attempt reports a bad file.
+            is_single = is_single and len(pages_of(paths[0], options.page, options.select)) == 1
+        self._mirror.hints.check(paths, is_single, is_part=bool(options.shard))
 
     def _find_work(
         self, files: Sequence[tuple[Item, list[str]]], unreadable: Sequence[tuple[Item, InputError]]
