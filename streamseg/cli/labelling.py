@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from streamseg.cli.flags import given
-from streamseg.cli.terminal import complain, print_json, print_result, progress_display
+from streamseg.cli.terminal import complain, print_json, print_result, print_riskiest, progress_display
 from streamseg.pages import is_folder_of_images
 from streamseg.text import counted, printable
 
@@ -29,11 +29,13 @@ def run_and_print(
         print_json(result.as_json())
     elif not quiet:
         click.echo(
-            f"{printable(output)}: {counted(result.done, 'page')} done "
-            f"in {result.seconds:.1f} s, "
-            f"{len(result.failures)} failed, {result.flagged} worth a look, "
-            f"{counted(result.skipped, 'file')} done before\nManifest: {printable(result.manifest)}"
+            f"{printable(output)}: {counted(result.done, 'page')} done in {result.seconds:.1f} s, "
+            f"{len(result.failures)} failed, {result.flagged} worth a look"
         )
+        if result.skipped:
+            files = counted(result.skipped, "file")
+            click.echo(f"Skipped, as an earlier run's results are up to date: {files}")
+        click.echo(f"Manifest: {printable(result.manifest)}")
         if others := result.passed_over:
             kinds = ", ".join(
                 f"{count:,} {suffix or 'without a suffix'}" for suffix, count in others.items()
@@ -41,19 +43,12 @@ def run_and_print(
             click.echo(f"Passed over as not images: {printable(kinds)}")
         for reason, pages in result.redone.items():
             click.echo(f"Done again because {printable(reason)}: {counted(pages, 'page')}")
-        if result.riskiest:
-            click.echo("Riskiest pages:")
-        for row in result.riskiest:
-            name = row["input"] + (f", page {row['page']}" if row["page"] else "")
-            flags = (
-                ", ".join(reason["flag"] for reason in row["reasons"]) or "several slight doubts"
-            )
-            click.echo(f"  {row['risk']:.2f}  {printable(name)}: {flags}")
         if result.kept:
             click.echo(
                 f"Kept as someone has changed them: {counted(len(result.kept), 'file')}, "
                 f"such as {printable(result.kept[0])}"
             )
+        print_riskiest(result.riskiest)
     return 1 if result.failures else 0
 
 

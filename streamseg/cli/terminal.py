@@ -6,7 +6,7 @@ import json
 import math
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,14 +67,23 @@ def print_result(result: RunSummary, quiet: bool, as_json: bool) -> None:
                 f"The run took {black:g} for black and {white:g} for white; --range sets them"
             )
         if hints := result.figures.get("hints"):
-            click.echo(f"Hints: {printable(hints)}")
+            click.echo(f"Corrected by the hints in {printable(hints)}")
         if result.flags:
             click.echo(f"Worth a look: {printable(', '.join(result.flags))}")
         if result.risk is not None:
-            click.echo(f"Risk: {result.risk:.2f}")
+            click.echo(f"Risk of a wrong result: {result.risk:.2f}, on a scale from 0 to 1")
         for reason in result.reasons:
             places = "; ".join(f"{x + w // 2}, {y + h // 2}" for x, y, w, h in reason.places)
             click.echo(f"  {printable(reason.text)}" + f" Look at x, y = {places}." * bool(places))
+
+
+def print_riskiest(rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        click.echo("Riskiest pages, on a scale from 0 to 1:")
+    for row in rows:
+        name = row["input"] + (f", page {row['page']}" if row["page"] else "")
+        flags = ", ".join(reason["flag"] for reason in row["reasons"]) or "several slight doubts"
+        click.echo(f"  {row['risk']:.2f}  {printable(name)}: {flags}")
 
 
 @contextmanager
@@ -111,15 +120,15 @@ def _announce_compiling() -> None:
 class _Pace:
     def __init__(self, unit: str, scale: float) -> None:
         self._unit, self._scale, self._stage = unit, scale, ""
-        self._logged = self._started = time.monotonic()
+        self._logged, self._started = time.monotonic(), notices.working_time()
         self._first = 0
 
     def describe(self, stage: str, done: int, total: int) -> str:
         if stage != self._stage or done < self._first:
-            self._stage, self._started, self._first = stage, time.monotonic(), done
+            self._stage, self._started, self._first = stage, notices.working_time(), done
         text = f"{done / max(total, 1):4.0%}"
-        elapsed = time.monotonic() - self._started  # Windows's clock may not have ticked yet.
-        if done > self._first and elapsed:
+        elapsed = notices.working_time() - self._started
+        if done > self._first and elapsed > 0:  # Windows's clock may not have ticked yet.
             rate = (done - self._first) / elapsed
             minutes, seconds = divmod(round((total - done) / rate), 60)
             text += f"  {rate / self._scale:.1f} {self._unit}/s  {minutes}:{seconds:02} left"

@@ -169,13 +169,13 @@ class HintFinder:
         if output is not None and os.path.isdir(output):
             self._taught |= _classes_in(_below(output))
 
-    def check(self, images: Sequence[Any], is_single: bool, is_part: bool = False) -> None:
+    def check(self, pages: int, images: Sequence[Any] = (), is_part: bool = False) -> None:
         """Samples are places on one page, so among several they must say which.
 
         If the `images` are only a part of the job, that page may be in another.
         """
-        self._is_single = is_single
-        if is_single or not (self._hints and self._hints.samples):
+        self._is_single = pages == 1 and not is_part
+        if self._is_single or not (self._hints and self._hints.samples):
             return
         if not (scan := self._hints.scan):
             raise UsageError(

@@ -76,7 +76,7 @@ class Pipeline:
     def main_output(self, location: Location) -> AskedOutput:
         return AskedOutput(LABELS, os.fspath(location), self.main_writer, self.main_settings)
 
-    def hint_finder(self, images: Sequence[Any], output: Location | None) -> HintFinder:
+    def hint_finder(self, output: Location | None, images: Sequence[Any] = ()) -> HintFinder:
         """Labels have only their own hints. Other outputs also use those of labels nearby."""
         if not isinstance(self.options, Hinting):
             return HintFinder(None, None)
@@ -100,7 +100,7 @@ class Pipeline:
             scratch = temporary_folder()
             output = f"{scratch.name}/labels.tif"
         home = None if scratch else os.fspath(output)
-        finder = self.hint_finder([image], home)
+        finder = self.hint_finder(home, [image])
         segmenter = finder.hinted(self.segmenter, image, self.options.page, home)
         pipeline = replace(pipeline, segmenter=segmenter)
         asked = (self.main_output(output), *self.options.asked_outputs)

@@ -52,19 +52,23 @@ def ruled(random, ruling=(0.45, 1.7), pen=(0.8, 3.0), slope=0.01):
     }
 
 
-def pencilled(random, type=0.85, pencil=0.45, font=None, size=26):
-    """Grainy pencil between and across lines of print."""
-    face = ImageFont.truetype(font, FINE * size) if font else ImageFont.load_default(FINE * size)
+def printed(random, size=26, spacing=56, top=15):
+    face = ImageFont.load_default(FINE * size)
 
     def draw(pen):
-        for y in range(15, SHAPE[0] - 40, 56):
+        for y in range(top, SHAPE[0] - 40, spacing):
             pen.text((FINE * 20, FINE * y), " ".join(random.choice(WORDS.split(), 12)), 255, face)
 
+    return cover_of(draw)
+
+
+def pencilled(random, type=0.85, pencil=0.45, size=26):
+    """Grainy pencil between and across lines of print."""
     places = [(random.uniform(20, 250), y) for y in range(58, SHAPE[0] - 30, 112)]
     grain = (1 + 0.9 * gaussian_filter(random.normal(size=SHAPE), 0.7)).clip(0.2, 1.8)
     return {
         "pencil": (writing(random, places, 480, 2.7), pencil * grain[..., None] * np.ones(3)),
-        "print": (cover_of(draw), type * np.ones(3)),
+        "print": (printed(random, size), type * np.ones(3)),
     }
 
 
@@ -93,8 +97,8 @@ def hints_of(samples=None, **keys):
     return {"format": "streamseg-hints", "version": 1, **keys, "samples": listed}
 
 
-def taught(page, seed, **renamed):
-    samples = {renamed.get(name, name): points_on(mask, seed) for name, mask in page.masks.items()}
+def taught(page, seed):
+    samples = {name: points_on(mask, seed) for name, mask in page.masks.items()}
     return hints_of(samples)
 
 

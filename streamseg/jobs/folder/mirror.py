@@ -79,7 +79,7 @@ class Mirror:
     def __init__(self, root: Location, results: Location, pipeline: Pipeline) -> None:
         self.root, self.results = os.path.abspath(root), os.path.abspath(results)
         self._options, self._segmenter = pipeline.options, pipeline.segmenter
-        self.hints = pipeline.hint_finder([root], results)
+        self.hints = pipeline.hint_finder(results, [root])
         self._main = pipeline.main_output(self.results)
         self._asked = {}
         self._recipes = {}

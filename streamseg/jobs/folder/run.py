@@ -140,10 +140,10 @@ class _FolderRun:
     def _check_hints(self, files: Sequence[Item]) -> None:
         options = self._options
         paths = [os.path.join(self._mirror.root, item.input) for item in files]
-        is_single = len(paths) == 1 and not options.shard
-        with suppress(StreamsegError):  # Its own attempt reports a bad file.
-            is_single = is_single and len(pages_of(paths[0], options.page, options.select)) == 1
-        self._mirror.hints.check(paths, is_single, is_part=bool(options.shard))
+        if (pages := len(paths)) == 1:  # Enough to tell one page from several.
+            with suppress(StreamsegError):  # Its own attempt reports a bad file.
+                pages = len(pages_of(paths[0], options.page, options.select))
+        self._mirror.hints.check(pages, paths, is_part=bool(options.shard))
 
     def _find_work(
         self, files: Sequence[tuple[Item, list[str]]], unreadable: Sequence[tuple[Item, InputError]]
