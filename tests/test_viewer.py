@@ -372,10 +372,19 @@ def test_pages_can_be_opened_and_closed_while_their_tiles_are_read(job):
         assert not thread.is_alive()
 
 
+def test_a_folder_of_cleaned_pages_is_refused():
+    Path("scans").mkdir()
+    save("scans/a.tif", ruled_page()[:200, :300])
+    ss.clean("scans", "cleaned")
+    with pytest.raises(ss.InputError, match="cleaned holds no labels"):
+        ss.view("scans", "cleaned")
+
+
 def test_a_check_lasts_until_the_page_is_labelled_again(job, model):
     def checked():
         with ss.view("scans", "out") as viewer:
-            return [name for name, page in listing(viewer.url)[0].items() if page[9]]
+            ids = ask(viewer.url, "checked").json
+            return [name for name, page in listing(viewer.url)[0].items() if page[8] in ids]
 
     with ss.view("scans", "out") as viewer:
         pages, _ = listing(viewer.url)

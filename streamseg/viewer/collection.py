@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import itertools
 import json
 import os
 import threading
@@ -16,6 +17,7 @@ from streamseg.errors import InputError, UsageError
 from streamseg.locations import absolute, is_path, public_name
 from streamseg.manifest import Row, current_places, manifests, read_row
 from streamseg.pages import is_folder_of_images
+from streamseg.readers.record import read_record
 from streamseg.review.listing import (
     Backlog,
     assessment_in,
@@ -25,7 +27,7 @@ from streamseg.review.listing import (
     listing_bytes,
     page_id,
 )
-from streamseg.review.matching import files_of
+from streamseg.review.matching import MOST_COMPARED, files_of
 from streamseg.review.record import Assessment
 from streamseg.review.totals import name_of
 from streamseg.store.destination import writing
@@ -80,10 +82,19 @@ class Folder:
     def listing(self) -> bytes:
         """In gzip, a line for each page, and a last one on what the job has yet to do."""
         with self._lock:
-            files = [*manifests(self.results), *filter(Path.exists, [self._checked_file])]
-            if (stamps := [file_stamp(str(file)) for file in files]) != self._stamps:
+            stamps = [file_stamp(str(file)) for file in manifests(self.results)]
+            if stamps != self._stamps:
                 self._listing, self._stamps = self._read(), stamps
             return self._listing
+
+    def require_labels(self) -> None:
+        """A folder of cleaned pages has a manifest too."""
+        outputs = (os.path.join(self.results, e.output) for e in self._entries.values() if e.output)
+        present = list(itertools.islice(filter(os.path.exists, outputs), MOST_COMPARED))
+        if present and not any("model" in read_record(output) for output in present):
+            raise InputError(
+                f"{self.results} holds no labels: view a folder that `layers` or `segment` wrote"
+            )
 
     def files(self, id: str) -> PageFiles:
         row = self._entry(id)._asdict()
@@ -106,7 +117,12 @@ class Folder:
         """Take note of a page that has been redone. Returns its line of the listing."""
         self._entries[id := page_id(row)] = _entry_of(row)
         self._assessments[id] = assessment_in(self.results, row)
-        return listed(row, id, False)
+        return listed(row, id)
+
+    def checked(self) -> list[str]:
+        """The ids of the pages that are marked as checked."""
+        marks = self._checked()
+        return [id for id, entry in list(self._entries.items()) if entry in marks]
 
     def check(self, id: str, is_checked: bool) -> None:
         """The mark is for these labels. It lapses when the page is labelled again."""
@@ -123,13 +139,12 @@ class Folder:
         return self._entries[id]
 
     def _read(self) -> bytes:
-        checked, backlog, content = self._checked(), Backlog(), io.BytesIO()
-        entries, assessments = {}, {}
+        entries, assessments, backlog, content = {}, {}, Backlog(), io.BytesIO()
         with gzip.open(content, "wt", compresslevel=1) as file:
             for row in checked_rows(self.root, self.results, self._options):
                 with blaming(self.results, row):
-                    entries[id := page_id(row)] = entry = _entry_of(row)
-                    file.write(listed(row, id, entry in checked))
+                    entries[id := page_id(row)] = _entry_of(row)
+                    file.write(listed(row, id))
                     backlog.add(row)
                 if assessment := assessment_in(self.results, row):
                     assessments[id] = assessment

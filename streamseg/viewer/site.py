@@ -48,6 +48,7 @@ class Site:
         self._routes: dict[str, Callable[..., Response]] = {
             "GET ": self._html,
             "GET pages": self._listing,
+            "GET checked": lambda _: Response.of(self._folder.checked()),
             f"GET pages/{ID}": self._page,
             f"GET pages/{ID}/{WORD}/{NUMBER}/{NUMBER}/{NUMBER}\\.(jpg|png)": self._tile,
             f"GET pages/{ID}/{WORD}/{NUMBER},{NUMBER}": self._label,
@@ -66,6 +67,7 @@ class Site:
         if isinstance(self._collection, Folder):
             self._shelf.resources.check_fits_a_page()
             self._collection.listing()
+            self._collection.require_labels()
         else:
             self._open(ONLY_PAGE)
 

@@ -8,8 +8,8 @@ function folded(text) {
 
 function parsePages(lines) {
   return lines.split("\n").filter(Boolean).map((line) => {
-    const [name, outcome, flags, width, height, seconds, risk, classes, id, isChecked] = JSON.parse(line);
-    return { name, outcome, flags, width, height, seconds, risk, classes, id, isChecked, isFailed: flags[0] === "failed" };
+    const [name, outcome, flags, width, height, seconds, risk, classes, id] = JSON.parse(line);
+    return { name, outcome, flags, width, height, seconds, risk, classes, id, isChecked: false, isFailed: flags[0] === "failed" };
   }).sort((a, b) => byName(a.name, b.name));
 }
 

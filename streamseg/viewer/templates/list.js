@@ -6,10 +6,11 @@ class PageList {
   #range = [0, 0];
   current = null;
 
-  constructor(text) {
+  constructor(text, checked) {
     const lines = text.split("\n"), unfinished = JSON.parse(lines.pop()), pages = parsePages(lines.join("\n"));
     this.orders = { name: pages, risk: riskiestFirst(pages).sort((a, b) => a.isFailed - b.isFailed) };
     this.byId = new Map(pages.map((page) => [page.id, page]));
+    for (const id of checked) this.byId.get(id).isChecked = true;
     one("#filter").append(...[...new Set(pages.flatMap(({ flags }) => flags))].sort().map((flag) => new Option(flag)));
     Object.assign(one("#unfinished"), { textContent: `This job is not finished. ${unfinished.join(" ")}`, hidden: !unfinished.length });
     one("#search").oninput = one("#filter").onchange = one("#order").onchange = () => this.narrow();

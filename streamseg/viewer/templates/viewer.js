@@ -155,7 +155,7 @@ one("#fold").onclick = () => document.body.classList.toggle("folded");
 followGestures(camera, toolFor);
 
 try {
-  if (!onlyPage) list = new PageList(await (await ask("pages")).text());
+  if (!onlyPage) list = new PageList(await (await ask("pages")).text(), await askJson("checked"));
   await goToAddress();
 } catch (error) {
   showProblem(error);
