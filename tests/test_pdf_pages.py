@@ -63,8 +63,10 @@ def test_a_page_looks_like_its_scan(book, scan, sheet):
     drawn = by_pdfium(book, 1, 300)
     assert drawn.shape == scan.shape
     for ink in (1, 2):
-        core = binary_erosion(sheet.truth == ink)
-        assert abs(drawn[core].mean(axis=0) - scan[core].mean(axis=0)).max() < 12
+        core = binary_erosion(strokes := sheet.truth == ink)
+        colour = drawn[core].mean(axis=0)  # It lies between the core's and the whole stroke's.
+        assert (scan[core].mean(axis=0) - 2 < colour).all()
+        assert (colour < scan[strokes].mean(axis=0) + 2).all()
     assert difference(drawn, scan, 1)[PHOTO].mean() < 2.5
     assert difference(drawn, scan, 3)[STAIN].max() < 5
     assert difference(drawn, scan, 2)[PLAIN].mean() < 5
@@ -84,18 +86,30 @@ def test_every_viewer_draws_the_same_page(viewer, book):
     assert difference(drawn, expected, 1.5).max() < 30
 
 
-def test_a_faint_mark_that_is_not_ink_stays_visible():
+@pytest.mark.parametrize(("quality", "share"), [(50, 0.25), (75, 0.6)])
+def test_the_faintest_mark_is_a_shade_and_needs_quality_to_be_more(quality, share):
     sheet = Sheet((600, 800)).text(BLACK, (20, 20, 250, 780))
     faint = sheet.writing((320, 20, 580, 780), 44, 1)
     scan = sheet.shade(faint, 0.06, 1.5).scan()
-    ss.pdf(scan, "a.pdf")
+    ss.pdf(scan, "a.pdf", quality=quality)
     clear = gaussian_filter(faint, 3) < 0.02
     clear[:320] = False
 
     def contrast(page):
         return page[clear].mean() - page[faint > 0.9].mean()
 
-    assert contrast(by_pdfium("a.pdf", 1, 300)) > 0.6 * contrast(scan)
+    assert contrast(by_pdfium("a.pdf", 1, 300)) > share * contrast(scan)
+
+
+@pytest.mark.parametrize("is_negative", [False, True])
+def test_pale_writing_that_is_not_ink_stays_legible(is_negative):
+    sheet = Sheet((600, 800)).text(BLACK, (20, 20, 250, 780))
+    pale = sheet.writing((320, 20, 580, 780), 36)
+    scan = sheet.shade(pale, 0.2, 0.6).scan(falloff=0) ^ np.uint8(255 * is_negative)
+    outline = [[0, 0], [800, 0], [800, 280], [0, 280]]  # No ink is found outside it.
+    ss.pdf(scan, "a.pdf", hints={"format": "streamseg-hints", "version": 1, "page": outline})
+    shown = (page[320:, :, 1].ravel() for page in (by_pdfium("a.pdf", 1, 300), scan))
+    assert np.corrcoef(*shown)[0, 1] > 0.85
 
 
 def test_quality_trades_bytes_for_likeness(scan):
@@ -188,4 +202,4 @@ def test_a_sheet_past_the_limits_opens_and_keeps_its_size(sheet):
         assert max(document.pages[0].MediaBox) <= 14_400
     assert np.array_equal(by_mupdf("a.pdf", 1, 100)[..., 0], 255 * white)
     ss.pdf("a.pdf", "b.pdf")
-    assert inches("b.pdf") == pytest.approx([360, 3])
+    assert inches("b.pdf") == pytest.approx([360, 3], rel=1e-3)  # The reader rounds the dpi.

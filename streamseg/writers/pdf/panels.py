@@ -14,6 +14,7 @@ from streamseg.engine.runners import stop_if_cancelled
 from streamseg.geometry import Box, Grid, ceil_div
 from streamseg.readers import Source
 from streamseg.writers.pdf import jbig2
+from streamseg.writers.pdf.faint import faint_marks
 from streamseg.writers.pdf.jpeg2000 import encoder
 from streamseg.writers.pdf.layer import Layer
 from streamseg.writers.pdf.recipe import PICTURE_STEP, STROKE_STEP, Recipe
@@ -21,6 +22,8 @@ from streamseg.writers.pdf.reducing import CLEAR_WEIGHT, fill, grown, stroke_wei
 
 # A mean counts in full if it is of this share of its pixels. Of fewer, it leans on its neighbours.
 TRUSTED_PAPER, TRUSTED_INK = 0.5, 0.125
+MARK_LEVELS = 3  # of detail, in which the shapes of letters lie
+PICTURE_MARGIN = 3  # coefficients, which is about as far as a wavelet reaches
 EVEN = 2  # levels; colours that differ by no more are painted as one
 PALEST_TONE, DARKEST_TONE = 224, 32  # Without colour, tones between these are dithered.
 
@@ -68,12 +71,18 @@ class Panels:
         layers += (self._strokes(ink, *inks.pop(ink)) for ink in self.inks if ink in inks)
         return [layer._replace(box=layer.box.moved(panel.top, panel.left)) for layer in layers]
 
-    def _background(self, whole: Box, paper: _Reduced, fine: np.ndarray) -> Layer:
+    def _background(self, whole: Box, paper: _Reduced, pictured: np.ndarray) -> Layer:
         """It keeps its scale, and overhangs the page where it must."""
         recipe, means = self.recipe, paper.filled(whole)
         covered = Box(*(recipe.scale * side for side in whole.reduced(recipe.scale)))
-        finer = encoder.Fine(fine, recipe.step(PICTURE_STEP)) if fine.any() else None
-        return _layer(covered, means, recipe.paper_step(means[len(means) // 2]), finer)
+        grain = recipe.grain(green := means[len(means) // 2])
+        step, finer = recipe.paper_step(grain), None
+        marks = faint_marks(green, paper.weights, recipe.reach, recipe.faintest(grain))
+        if pictured.any():
+            finer = encoder.Fine(pictured | marks, recipe.step(PICTURE_STEP), margin=PICTURE_MARGIN)
+        elif marks.any() and (mark_step := recipe.mark_step(step)) < step:
+            finer = encoder.Fine(marks, mark_step, MARK_LEVELS + (recipe.reach > 2))
+        return _layer(covered, means, step, finer)
 
     def _strokes(self, ink: int, mask: _Mask, colours: _Reduced) -> Layer:
         """The main ink overlays the scan. Others are trimmed, to spare the viewer."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,9 @@ LEAST_PAPER_DPI, LEAST_PICTURE_DPI = 76, 201  # of the background
 LARGEST_SCALE = 8
 STROKE_COLOUR_SCALE = 4  # pixels of the background to one of an ink's colours
 # Steps of the quantiser at the usual quality, for a background of STEP_DPI.
-PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 46, 14, 10, 32, 150
-GRAINS = 7.5  # in a step, between those for smooth and for rough paper
+PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 54, 14, 10, 32, 150
+GRAINS = 9  # in a step, between those for smooth and for rough paper
+MARK_STEP, FAINTEST_LINE, LINE_GRAINS = 13, 6, 1.3
 GRAIN_DPI, GRAIN_QUANTILE, GRAIN_ROWS = 75, 0.8, 64
 HALVING_QUALITY = 16  # So many points of quality halve the step.
 FRINGE_INCHES = 1 / 150  # the blur around a stroke, which is lifted with it
@@ -50,18 +52,33 @@ class Recipe(NamedTuple):
         """A mark of one size has larger coefficients in a finer image."""
         return usual * self.coarseness * self.dpi / STEP_DPI
 
-    def paper_step(self, levels: np.ndarray) -> float:
-        """What stands out from the paper's grain is kept, so smooth paper keeps fainter marks."""
-        half = max(1, round(self.dpi / GRAIN_DPI))
-        side, signs = 2 * half, np.repeat([1, -1], half)
+    @property
+    def reach(self) -> int:
+        """The pixels of the background that a grain of paper, or a fine line, is wide."""
+        return max(1, round(self.dpi / GRAIN_DPI))
+
+    def grain(self, levels: np.ndarray) -> float:
+        """How rough the paper is, in levels."""
+        side, signs = 2 * self.reach, np.repeat([1, -1], self.reach)
         rows, columns = (size // side for size in levels.shape)
+        if not rows or not columns:
+            return 0.0
         squares = levels[: rows * side, : columns * side].reshape(rows, side, columns, side)
         # A chequer is blind to ruling and to shading. Every few rows of them are enough.
         chequers = signs @ (squares[:: rows // GRAIN_ROWS + 1] @ signs) / side
-        grain = (
-            np.quantile(abs(chequers), GRAIN_QUANTILE) * STEP_DPI / self.dpi if squares.size else 0
-        )
-        return self.step(min(max(GRAINS * float(grain), SMOOTH_STEP), PAPER_STEP))
+        return float(np.quantile(abs(chequers), GRAIN_QUANTILE)) * STEP_DPI / self.dpi
+
+    def paper_step(self, grain: float) -> float:
+        """What stands out from the paper's grain is kept, so smooth paper keeps fainter marks."""
+        return self.step(min(max(GRAINS * grain, SMOOTH_STEP), PAPER_STEP))
+
+    def mark_step(self, paper_step: float) -> float:
+        """For pale writing. It differs from the paper's by whole bit planes, which wastes none."""
+        return paper_step / 2 ** round(math.log2(paper_step / self.step(MARK_STEP)))
+
+    def faintest(self, grain: float) -> float:
+        """The levels by which a line must stand out to be a mark."""
+        return max(FAINTEST_LINE, LINE_GRAINS * grain)
 
     @property
     def colour_scale(self) -> int:

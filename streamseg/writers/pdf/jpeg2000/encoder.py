@@ -12,6 +12,7 @@ from streamseg.geometry import Grid
 from streamseg.jit import kernel
 from streamseg.writers.pdf.jpeg2000 import blocks, wavelet
 from streamseg.writers.pdf.jpeg2000.packets import Band, CodedBlock, packet
+from streamseg.writers.pdf.reducing import grown
 
 MOST_LEVELS = 5
 DEPTH, GUARD_BITS, MANTISSA_BITS = 8, 2, 11
@@ -29,6 +30,8 @@ class Fine(NamedTuple):
 
     mask: np.ndarray
     step: float
+    levels: int = MOST_LEVELS  # of detail that it applies to, from the finest
+    margin: int = 0  # coefficients that are added around it at each level, against ringing
 
 
 class Step(NamedTuple):
@@ -58,8 +61,9 @@ def encode(planes: np.ndarray, step: float, fine: Fine | None = None) -> bytes:
     levels = min(MOST_LEVELS, min(height, width).bit_length() - 1)
     finest = Step.near(min(max(fine.step if fine else step / MEAN_STEPS, LEAST_STEP), MOST_STEP))
     fines = [fine.mask if fine else np.zeros((0, 0), bool)]
-    for _ in range(levels):
-        fines.append(np.ascontiguousarray(fines[-1][::2, ::2]))
+    for level in range(levels):
+        rows, margin = (None, fine.margin) if fine and level < fine.levels else (0, 0)
+        fines.append(grown(np.ascontiguousarray(fines[-1][:rows:2, ::2]), margin))
     zone = step / finest.size
     components = [
         _packets(wavelet.component(planes, k), finest, zone, fines) for k in range(channels)
