@@ -84,8 +84,8 @@ def bind(inputs: Sequence[Any], output: Location, segmenter: Segmenter, options:
         transcripts.check(options)
     with options.resources() as resources:
         pipeline = Pipeline(segmenter, options, resources, main_writer=PdfPageWriter)
-        hints = pipeline.hint_finder(location)
-        hints.check(len(leaves))
+        hints = pipeline.hint_finder(location, images)
+        hints.check(len(leaves), images)
         worker = LeafWorker(workspace.folder.path, pipeline, hints)
         whole = resources.less(len(leaves) * LISTED_BYTES)
         sharing.check_budget(leaves, lambda leaf: leaf.name, worker.needs, whole)
