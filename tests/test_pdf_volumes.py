@@ -163,6 +163,14 @@ def test_hints_reach_their_page_alone():
     assert (inked_below(1), inked_below(2)) == (True, False)
 
 
+def test_the_summary_names_a_risky_page(scans):
+    sheet = Sheet((500, 600)).text(BLACK, (20, 20, 480, 580), 9, 0)
+    Image.fromarray(sheet.scan(1.5, 25)).save("scans/3.png")
+    risk = ss.layers("scans/3.png").risk
+    row = {"input": "3.png", "number": 3, "risk": risk}
+    assert any(row.items() <= own.items() for own in ss.pdf(scans, "a.pdf").riskiest)
+
+
 @pytest.mark.slow
 def test_the_file_is_sound_and_its_title_is_text(scans):
     title = "Köln) /JS (a\\) </rdf:li> & <b> {title} 日本"

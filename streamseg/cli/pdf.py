@@ -9,7 +9,7 @@ import click
 
 from streamseg import api
 from streamseg.cli.flags import given, method_options, options_of, take_method
-from streamseg.cli.terminal import complain, print_json, progress_display
+from streamseg.cli.terminal import complain, print_json, print_riskiest, progress_display
 from streamseg.documents.layers import Layers
 from streamseg.pdf_options import NOT_FOR_PDF, Binding
 from streamseg.text import counted, printable
@@ -56,16 +56,18 @@ def pdf(inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **valu
 
 
 def _print_summary(volume: Volume) -> None:
-    earlier = f" ({volume.done_before:,} done before)" * bool(volume.done_before)
     text = counted(volume.words, "word") if volume.words else "no text"
     click.echo(
-        f"{printable(volume.output)}: {counted(volume.pages, 'page')}{earlier} with {text}, "
+        f"{printable(volume.output)}: {counted(volume.pages, 'page')} with {text}, "
         f"{volume.bytes / 1000:,.0f} kB in {volume.seconds:.1f} s"
     )
+    if volume.done_before:
+        click.echo(f"Kept from an earlier, unfinished run: {counted(volume.done_before, 'page')}")
     if others := volume.passed_over:
         kinds = (f"{count:,} {suffix or 'without a suffix'}" for suffix, count in others.items())
         click.echo(f"Passed over as not images: {printable(', '.join(kinds))}")
     for flag, pages in volume.flags.items():
         listed = ", ".join(map(str, pages[:MOST_LISTED]))
         more = f" and {len(pages) - MOST_LISTED:,} more" * (len(pages) > MOST_LISTED)
-        click.echo(f"Worth a look, page{'s' * (len(pages) > 1)} {listed}{more}: {printable(flag)}")
+        click.echo(f"Page{'s' * (len(pages) > 1)} {listed}{more}: {printable(flag)}")
+    print_riskiest(volume.riskiest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from streamseg.engine.plan import LISTED_BYTES
 from streamseg.engine.resources import Resources
 from streamseg.errors import ReadError, UsageError
 from streamseg.jobs import sharing
+from streamseg.jobs.folder.run import RISKIEST
 from streamseg.jobs.labelling import Pipeline
 from streamseg.jobs.volume.contents import Leaf, contents_of
 from streamseg.jobs.volume.transcripts import Transcripts, on_scan
@@ -21,7 +23,7 @@ from streamseg.jobs.volume.worker import Attempt, LeafWorker
 from streamseg.locations import Location, is_url
 from streamseg.pdf_options import Binding
 from streamseg.readers.text.words import moved
-from streamseg.segmenter import Segmenter
+from streamseg.segmenter import NOTABLE, Segmenter
 from streamseg.store.destination import Destination
 from streamseg.store.paths import StorePath
 from streamseg.store.workspace import Workspace
@@ -45,9 +47,19 @@ class Volume:
     bytes: int = 0
     words: int = 0
     flags: dict[str, list[int]] = field(default_factory=dict)  # the pages, from 1, that have each
+    riskiest: list[dict[str, Any]] = field(default_factory=list)  # pages, as for a folder
     passed_over: dict[str, int] = field(default_factory=dict)  # files that are no images, by suffix
     seconds: float = 0.0
     peak_memory: int | None = None  # bytes that this process has held at most
+
+    def note(self, number: int, leaf: Leaf, outline: page_file.Outline) -> None:
+        """Whatever a person should know of a page. `number` is its place in the volume."""
+        for flag in outline.flags:
+            self.flags.setdefault(flag, []).append(number)
+        if outline.risk >= NOTABLE:
+            row = {"input": leaf.name, "page": leaf.number, "number": number}
+            self.riskiest.append(row | {"risk": outline.risk, "reasons": outline.reasons})
+            self.riskiest = heapq.nlargest(RISKIEST, self.riskiest, lambda row: row["risk"])
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -94,9 +106,9 @@ def bind(inputs: Sequence[Any], output: Location, segmenter: Segmenter, options:
             if failures := failures + [a.error for a in attempts.values() if a.error]:
                 raise _failed(location, failures)
             volume.done_before = sum(attempts[leaf.key].was_done for leaf in leaves)
-            paths = [attempts[leaf.key].path or "" for leaf in leaves]
+            pages = [(leaf, attempts[leaf.key].path or "") for leaf in leaves]
             title = options.title or os.path.splitext(destination.name)[0]
-            write = partial(_write, paths, transcripts, title, volume)
+            write = partial(_write, pages, transcripts, title, volume)
             workspace.publish([(book, {location: write})])
     volume.seconds, volume.peak_memory = round(time.perf_counter() - started, 3), peak_memory()
     return volume
@@ -137,7 +149,7 @@ def _finish_pages(
 
 
 def _write(
-    pages: Sequence[str],
+    pages: Sequence[tuple[Leaf, str]],
     transcripts: Transcripts | None,
     title: str,
     volume: Volume,
@@ -146,7 +158,7 @@ def _write(
     texts = iter(transcripts or ())
     with open(path.path, "wb") as file:
         document = Document(file)
-        for number, page in enumerate(pages, 1):
+        for number, (leaf, page) in enumerate(pages, 1):
             parts = page_file.parts(page)
             outline = next(parts)
             while isinstance(part := next(parts), Layer):
@@ -155,7 +167,6 @@ def _write(
                 part = moved(on_scan(next(texts)[2], outline.scan), outline.from_scan)
             document.end_page(outline, part)
             volume.words += len(part)
-            for flag in outline.flags:
-                volume.flags.setdefault(flag, []).append(number)
+            volume.note(number, leaf, outline)
         document.finish(title)
         volume.bytes = file.tell()

@@ -66,6 +66,8 @@ class PdfPageWriter(Writer):
         flags = [*made.flags, *[NO_RESOLUTION] * (not resolution)]
         resolution = resolution or (recipe.USUAL_DPI, recipe.USUAL_DPI)
         outline = page_file.Outline(frame.shape, resolution, frame.scan, frame.inverse, flags)
+        run = (made.legend.record or {})["run"]
+        outline = outline._replace(risk=run["risk"], reasons=run["reasons"])
         with open(path.path, "wb") as file:
             page_file.put(file, outline)
             self._put_layers(made, frame, min(resolution), file)

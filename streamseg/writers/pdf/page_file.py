@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
@@ -14,7 +14,7 @@ from streamseg.readers.text.words import Word
 from streamseg.store.sealing import sealed, unsealed
 from streamseg.writers.pdf.layer import Layer
 
-VERSION = 1  # It is part of each file's name.
+VERSION = 2  # It is part of each file's name.
 LENGTH_BYTES = 4
 
 
@@ -24,6 +24,8 @@ class Outline(NamedTuple):
     scan: Shape
     from_scan: np.ndarray  # 3 × 3, from the scan's x and y to the page's
     flags: list[str]
+    risk: float = 0.0
+    reasons: Sequence[dict[str, Any]] = ()
 
 
 def put(file: BinaryIO, part: Outline | Layer | list[Word]) -> None:
