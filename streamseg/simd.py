@@ -3,8 +3,6 @@
 numba widens small integers to 64 bits and keeps sums in memory, which costs the hot loops a factor
 of several. A `Vector` keeps its lane type, wraps on overflow and lives in registers. Integer lanes
 are unsigned. Where an operation takes two values, the second may be a scalar.
-
-Kernels are cached by their own file's date: after editing this one, delete their `__pycache__`.
 """
 
 from __future__ import annotations
@@ -159,6 +157,48 @@ def multiply_add(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
         return _call(builder, "fmuladd", factors.type, values[0], factors, values[2])
 
     return vector(vector, factor, addend), emit
+
+
+@intrinsic
+def pair_products(_: Any, vector: Any, pair: Any) -> Any:
+    """Each two of 32 signed 16-bit lanes times the two halves of a 32-bit `pair`, summed in 32 bits."""
+    result = Vector(types.int32, vector.lanes // 2)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        factors = builder.bitcast(
+            _spread(context, builder, values[1], pair, result), values[0].type
+        )
+        features = context.codegen().magic_tuple()[2].split(",")
+        # Left to itself, LLVM widens a loop's weights once, and narrows them again at each use.
+        if "+avx512bw" in features:
+            return _x86(builder, "avx512.pmaddw.d.512", values[0], factors)
+        if "+avx2" in features:
+            low, high = (
+                _x86(
+                    builder,
+                    "avx2.pmadd.wd",
+                    *(_picked(builder, half, v) for v in (values[0], factors)),
+                )
+                for half in (range(16), range(16, 32))
+            )
+            return _picked(builder, range(16), low, high)
+        wide = ir.VectorType(ir.IntType(32), 32)
+        products = builder.mul(builder.sext(values[0], wide), builder.sext(factors, wide))
+        return builder.add(*(_picked(builder, range(k, 32, 2), products) for k in (0, 1)))
+
+    return (result(vector, pair), emit) if vector.lanes == 32 else None
+
+
+def _picked(builder: Any, lanes: range, *vectors: Any) -> Any:
+    picks = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    return builder.shuffle_vector(vectors[0], vectors[-1], picks)
+
+
+def _x86(builder: Any, name: str, left: Any, right: Any) -> Any:
+    sums = ir.VectorType(ir.IntType(32), left.type.count // 2)
+    signature = ir.FunctionType(sums, [left.type] * 2)
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.{name}")
+    return builder.call(function, [left, right])
 
 
 @intrinsic

@@ -16,7 +16,8 @@ LONGEST_PROFILE = 10  # pixels to each side of a mark
 OFF_CENTRE = 1.1  # Beside a pixel this much darker, a pixel is on the edge of a stroke.
 FOOT = 0.15  # of a mark's depth: where its profile ends
 FAINTEST = 0.02
-MIXED, MIXED_SHARE = 0.05, 0.03  # the spread of hue at a crossing; of the marks of a window
+MIXED, CROSSED = 0.05, 0.1  # the spread of hue beside another ink, and at a plain crossing
+CROSSED_SHARE = 0.02  # of a window's marks
 STEADY = 2  # like marks nearby, for a mark to speak for an ink
 EDGE_PER_BLUR = 2.0  # A stroke's edge, in the σ of the scanner's blur.
 # A line's width as scanned, in σ, and the share of its darkness that blur leaves in its middle.
@@ -46,7 +47,7 @@ def measure(flat: np.ndarray, strokes: np.ndarray) -> np.ndarray:
     grey = 1 - flat.sum(axis=0, dtype=np.uint16) / np.float32(WHITE * len(flat))
     flat, strokes = np.array(flat, order="C"), np.array(strokes, bool, order="C")
     marks = _darkest_marks(flat, grey, strokes, CELL)
-    if np.count_nonzero(marks["mixture"] > MIXED) > MIXED_SHARE * len(marks):
+    if np.count_nonzero(marks["mixture"] > CROSSED) > CROSSED_SHARE * len(marks):
         marks = _purest(_darkest_marks(flat, grey, strokes, CELL // 2), strokes.shape[1])
     _pool(marks)
     return marks

@@ -11,7 +11,7 @@ from streamseg.documents.inks.features import features_of, recipes_of
 from streamseg.documents.inks.fringes import clear_fringes, is_printed_in_colours
 from streamseg.documents.inks.ink import Ink
 from streamseg.documents.inks.links import ALIGNMENT, pyramid
-from streamseg.documents.inks.network import PRESENT, TOPMOST, logits_of
+from streamseg.documents.inks.network import LOGIT_UNIT, PRESENT, TOPMOST, logits_of
 from streamseg.documents.inks.plain import plain_inks
 from streamseg.documents.morphology import dilated
 from streamseg.geometry import Box, round_up
@@ -20,7 +20,7 @@ from streamseg.jit import kernel
 HALO = 16  # Strokes further off hardly change the network's answer.
 WORKING_BYTES = 32 << 20  # beside the whole tile's planes, of about ten bytes a pixel
 PIXEL_BYTES, NODE_BYTES = 16, 120  # while a block is worked on
-STATE_BYTES = 270  # for each ink of each node
+STATE_BYTES = 200  # for each ink of each node
 SURE = 2.8  # the logit that keeps a pixel on the side of a stroke
 
 _recipes_of = lru_cache(maxsize=4)(recipes_of)  # Every tile of a page needs the same.
@@ -129,11 +129,11 @@ def _decide(
     for node in range(len(places)):
         y, x = places[node, 0], places[node, 1]
         if first_row <= y < bottom and first_column <= x < right and doubtful[y, x]:
-            topmost, present, surest = 0, 0, -np.inf
+            topmost, present, surest = 0, 0, 0
             for ink in range(logits.shape[1]):
                 present |= (logits[node, ink, PRESENT] > 0) << ink
                 surest = max(surest, logits[node, ink, PRESENT])
                 if logits[node, ink, TOPMOST] > logits[node, topmost, TOPMOST]:
                     topmost = ink
             top[y, x], bits[y, x] = 1 + topmost, present | 1 << topmost
-            empty[y, x] = surest < SURE
+            empty[y, x] = surest < SURE * LOGIT_UNIT

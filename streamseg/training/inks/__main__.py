@@ -16,7 +16,7 @@ from scipy import special
 from streamseg.documents.inks.features import features_of, recipes_of
 from streamseg.documents.inks.ink import Ink
 from streamseg.documents.inks.links import ALIGNMENT, Level, pyramid
-from streamseg.documents.inks.network import PRESENT, TOPMOST, WIDTH, shipped_weights
+from streamseg.documents.inks.network import PRESENT, TOPMOST, shipped_weights
 from streamseg.training.inks.gradients import gradients_of
 from streamseg.training.inks.motifs import SIDE
 from streamseg.training.inks.scenes import Scene, scene_of
@@ -110,8 +110,7 @@ def train(scenes: list[Scene], steps: int, weights: dict[str, np.ndarray]) -> No
 @click.option("--steps", default=36000, show_default=True, type=click.IntRange(40))
 @click.option("--further", is_flag=True, help="Start from the shipped weights.")
 def main(output: Path, scenes: int, steps: int, further: bool) -> None:
-    shipped = shipped_weights() if further else {}
-    weights = {name: values.reshape(-1, WIDTH) for name, values in shipped.items()}
+    weights = shipped_weights() if further else {}
     train([scene_of(seed) for seed in range(scenes)], steps, weights)
     arrays: dict[str, Any] = {name: w.astype(np.float16) for name, w in weights.items()}
     np.savez(output, **arrays)

@@ -10,8 +10,9 @@ import numpy as np
 
 from streamseg import simd
 from streamseg.documents.inks.links import NONE, Level
-from streamseg.documents.inks.network import WIDTH, convolved, forward, largest
+from streamseg.documents.inks.network import WIDTH, forward, largest
 from streamseg.jit import aligned_zeros, inlined, kernel
+from streamseg.training.inks.layers import convolved
 
 
 class _Step(NamedTuple):
