@@ -161,7 +161,7 @@ def multiply_add(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
 
 @intrinsic
 def pair_products(_: Any, vector: Any, pair: Any) -> Any:
-    """Each two of 32 signed 16-bit lanes times the two halves of a 32-bit `pair`, summed in 32 bits."""
+    """Each two of 32 signed 16-bit lanes times the halves of a 32-bit `pair`, and then summed."""
     result = Vector(types.int32, vector.lanes // 2)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
