@@ -8,7 +8,13 @@ from typing import Any
 import click
 
 from streamseg.cli.flags import given
-from streamseg.cli.terminal import complain, print_json, print_result, print_riskiest, progress_display
+from streamseg.cli.terminal import (
+    complain,
+    print_json,
+    print_result,
+    print_riskiest,
+    progress_display,
+)
 from streamseg.pages import is_folder_of_images
 from streamseg.text import counted, printable
 

@@ -12,7 +12,7 @@ import numpy as np
 from streamseg.documents.corrections.examples import Pointed
 from streamseg.documents.corrections.lesson import Taught
 from streamseg.documents.corrections.revising import Corrections
-from streamseg.documents.corrections.spots import ACROSS, STRENGTH, UP
+from streamseg.documents.corrections.spots import ACROSS, SPREADS, STRENGTH, UP
 from streamseg.documents.hints import MOST_CLASSES, PAPER
 from streamseg.documents.inks import BLACK, Ink, absent, match, names_of
 from streamseg.documents.inks.colour import direction_of
@@ -67,16 +67,24 @@ def assigned(
 def with_taught(classes: Sequence[Layer], page: Page, taught: Mapping[str, Pointed]) -> list[Layer]:
     """With the classes that a person has pointed at. A known name keeps its label."""
     classes = list(classes)
-    for name, (examples, in_picture) in taught.items():
+    for name, (examples, in_picture, restores) in taught.items():
         if len(examples):
             rows = tuple(map(tuple, examples.astype(float).round(3).tolist()))
             known = (c for c in classes if (c.label == 0 if name == PAPER else c.name == name))
             namesake = next(known, paper(page) if name == PAPER else None)
             colour = _ink_like(examples).colour(page.paper)
-            _add_ink(classes, name, colour, namesake, examples=rows, in_pictures=in_picture)
+            taught_as = {"examples": rows, "in_pictures": in_picture, "restores": restores}
+            _add_ink(classes, name, colour, namesake, **taught_as)
     if len({layer.label for layer in classes if layer.examples}) > MOST_CLASSES:
         raise InputError(f"the model and the hints teach more than {MOST_CLASSES} classes")
     return classes
+
+
+def name_of_like(classes: Sequence[Layer], labels: Labels, examples: np.ndarray) -> str:
+    """That of the most used of a page's inks that have about the examples' hue."""
+    gaps = np.hypot(*np.subtract([ink.hue for ink in labels.inks], _ink_like(examples).hue).T)
+    label = labels.of_inks[np.argmax(gaps < gaps.min() + 2 * SPREADS[ACROSS])]
+    return PAPER if label == 0 else next(c.name for c in classes if c.label == label)
 
 
 def taught_among(classes: Sequence[Layer]) -> dict[int, Taught]:
@@ -85,7 +93,11 @@ def taught_among(classes: Sequence[Layer]) -> dict[int, Taught]:
     for layer in classes:
         if layer.examples:
             rows.setdefault(layer.label, []).extend(layer.examples)
-    return {label: Taught(np.array(own, np.float32), label == 0) for label, own in rows.items()}
+    restored = {layer.label for layer in classes if layer.examples and layer.restores} - {0}
+    return {
+        label: Taught(np.array(own, np.float32), label == 0, label in restored)
+        for label, own in rows.items()
+    }
 
 
 def corrected(labels: Labels, taught: Mapping[int, Taught], corrections: Corrections) -> Labels:

@@ -11,11 +11,11 @@ import numpy as np
 
 from streamseg.documents import classes
 from streamseg.documents.corrections.darkness import faintest_mark
-from streamseg.documents.corrections.examples import Pointer, sample_of
-from streamseg.documents.corrections.lesson import Lesson
+from streamseg.documents.corrections.examples import Pointed, Pointer, sample_of
+from streamseg.documents.corrections.lesson import Lesson, crowd_among
 from streamseg.documents.corrections.outline import cells_outside
 from streamseg.documents.corrections.revising import Corrections
-from streamseg.documents.hints import PAPER, USUAL_SENSITIVITY, Hints
+from streamseg.documents.hints import MOST_CLASSES, PAPER, USUAL_SENSITIVITY, Hints
 from streamseg.documents.inference import Weights
 from streamseg.documents.labelling import Labels
 from streamseg.documents.layer import Layer
@@ -23,6 +23,8 @@ from streamseg.documents.page import Page, Survey, describe
 from streamseg.documents.study import find_inks
 from streamseg.engine.tile_pass import TilePass
 from streamseg.segmenter import Reason
+
+MUCH_REMOVED = 0.1
 
 
 class Scheme(NamedTuple):
@@ -58,6 +60,8 @@ class Findings:
         more, labels = classes.assigned(known, page, self.inks, self._tile_pass.channels > 1)
         pointed = self._pointer.pointed(hints)
         layers = classes.with_taught([*known, *more], page, pointed)
+        if any(len(own.examples) for own in pointed.values()):
+            layers = self._with_crowd(layers, labels)
         taught, lesson = classes.taught_among(layers), None
         if taught:
             faintest = faintest_mark(page.zones[0].style)
@@ -70,7 +74,21 @@ class Findings:
         )
         idle = [name for name in pointed if name != PAPER and not len(pointed[name].examples)]
         reasons = tuple(_idle(name, hints, self.survey) for name in idle)
+        if lesson and (share := lesson.removed_share(self.sample[0])) > MUCH_REMOVED:
+            text = (
+                f"About {share:.0%} of the darker marks are like those named paper, and are gone."
+            )
+            reasons += (Reason("ink removed", text, 0.5),)
         return Scheme(page, tuple(layers), classes.corrected(labels, taught, corrections), reasons)
+
+    def _with_crowd(self, layers: list[Layer], labels: Labels) -> list[Layer]:
+        """Marks that a taught class would swallow become examples of the ink that they have."""
+        taught = classes.taught_among(layers)
+        crowd = crowd_among(list(taught.values()), self.sample[0])
+        if not len(crowd) or len(taught) == MOST_CLASSES:
+            return layers
+        name = classes.name_of_like(layers, labels, crowd)
+        return classes.with_taught(layers, self.page, {name: Pointed(crowd, restores=False)})
 
 
 def _idle(name: str, hints: Hints, survey: Survey) -> Reason:

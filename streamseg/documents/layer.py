@@ -30,6 +30,7 @@ class Layer(Class, frozen=True, kw_only=True, omit_defaults=True):
     tint: str | None = None  # of a fill
     examples: Annotated[tuple[Example, ...], msgspec.Meta(max_length=1024)] = ()  # if it is taught
     in_pictures: bool = False  # whether some of those lay in a picture
+    restores: bool = True  # whether dropped marks that are like them are brought back
 
     def __post_init__(self) -> None:
         if self.kind is None:

@@ -83,7 +83,9 @@ def main(tuning=None):
         score, risk = (np.array(values)[np.isin(names, chosen)] for values in (scores, risks))
         fifth = np.argsort(-risk, kind="stable")[: round(len(risk) / 5)]
         found = np.isin(np.argsort(score)[:WORST], fifth).sum()
-        print(f"| {title} | {len(risk)} | {len(fifth)} | {found} | {spearmanr(risk, -score)[0]:.2f} |")
+        print(
+            f"| {title} | {len(risk)} | {len(fifth)} | {found} | {spearmanr(risk, -score)[0]:.2f} |"
+        )
 
 
 if __name__ == "__main__":

@@ -28,15 +28,24 @@ SIDE = 128  # of a window without its halo, in pixels at the page's scale
 SAMPLED_WINDOWS = 32
 MOST_POINTS = 400  # of a class; more are thinned
 MOST_EXAMPLES = 24  # of a class, to span its marks; and as many again to show which are common
-PAPER_CAUTION = 2  # pixels less by which a point may miss, where a mistake would remove marks
+PLAIN = 0.03  # of the ground's light above the faintest mark; nobody points at a paler one
 ON_STROKE = 0.4  # of its depth
 BESIDE_DARKER = 0.25  # of the darkest pixel nearby; a paler mark there is not the one meant
 NEARBY = 10  # pixels
 OUTNUMBERED = 2.5  # times, by the other points of its sample, for a point to be on a crossing
 CLAIMED = 1.5  # times the share of its own points: a spot that another class's are like is theirs
 DRAWN = 16  # A sample of this many spots is a line that was drawn, and has strayed over others.
-STRAY_SHARE = 0.15  # of such a line; a rarer kind of mark was only crossed
-STRAY_DEPTH = 0.35  # of a sample's usual depth; a point on a paler mark has missed its own
+STRAY_SHARE = 0.5  # of such a line's commonest kind of mark; a rarer kind was only crossed
+INK_DEPTH, PAPER_DEPTH = 0.35, 1.6  # the least and the most, of a sample's usual depth
+
+
+class Aim(NamedTuple):
+    """One point of a sample."""
+
+    row: int
+    column: int
+    radius: int
+    is_paper: bool
 
 
 class Hit(NamedTuple):
@@ -48,7 +57,8 @@ class Hit(NamedTuple):
 
 class Pointed(NamedTuple):
     examples: np.ndarray  # rows of traits; none if no point is on a mark
-    in_picture: bool
+    in_picture: bool = False
+    restores: bool = True
 
 
 def sample_of(tile_pass: TilePass, page: Page, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
@@ -72,14 +82,14 @@ class Pointer:
 
     def __init__(self, tile_pass: TilePass, page: Page) -> None:
         self._tile_pass, self._page = tile_pass, page
-        self._hits: dict[tuple[int, int, int], Hit | None] = {}  # by row, column and radius
+        self._hits: dict[Aim, Hit | None] = {}
 
     def pointed(self, hints: Hints) -> dict[str, Pointed]:
         """By the name of the class."""
         hits = {name: self._hits_of(hints, name) for name in hints.class_names}
         direct = {name: _direct(sum(own, [])) for name, own in hits.items()}
         return {
-            name: self._pointed(own, [direct[other] for other in direct if other != name])
+            name: self._pointed(own, [direct[k] for k in direct if k != name], name == PAPER)
             for name, own in hits.items()
         }
 
@@ -92,8 +102,10 @@ class Pointer:
         hits = ({hit.key: hit for at in points if (hit := self._hits[at])} for points in asked)
         return [list(own.values()) for own in hits if own]
 
-    def _pointed(self, hits: Sequence[Sequence[Hit]], others: Sequence[np.ndarray]) -> Pointed:
-        traits = np.concatenate([_direct([]), *(_meant(own, others) for own in hits)])
+    def _pointed(
+        self, hits: Sequence[Sequence[Hit]], others: Sequence[np.ndarray], is_paper: bool
+    ) -> Pointed:
+        traits = np.concatenate([_direct([]), *(_meant(own, others, is_paper) for own in hits)])
         doubt, side = self._page.doubt, self._page.layout_side
         places = (Box.of((1, 1)).moved(*hit.key) for own in hits for hit in own)
         spanning = typical(traits, MOST_EXAMPLES, reach=NEAR / 2)
@@ -102,13 +114,15 @@ class Pointer:
             any(nearest(doubt, side, place).any() for place in places),
         )
 
-    def _points_of(self, sample: Sample, step: int) -> list[tuple[int, int, int]]:
-        radius = max(sample.radius - PAPER_CAUTION * (sample.name == PAPER), 0)
+    def _points_of(self, sample: Sample, step: int) -> list[Aim]:
         bottom, right = (size - 1 for size in self._tile_pass.header.shape)
-        return [(min(int(y), bottom), min(int(x), right), radius) for x, y in sample.points[::step]]
+        manner = sample.radius, sample.name == PAPER
+        return [
+            Aim(min(int(y), bottom), min(int(x), right), *manner) for x, y in sample.points[::step]
+        ]
 
-    def _look_at(self, points: set[tuple[int, int, int]]) -> None:
-        grid, windows = _grid(self._tile_pass, self._page), dict[Box, list]()
+    def _look_at(self, points: set[Aim]) -> None:
+        grid, windows = _grid(self._tile_pass, self._page), dict[Box, list[Aim]]()
         for point in sorted(points):
             (number,) = grid.covering(Box.of((1, 1)).moved(*point[:2]))
             windows.setdefault(grid.box(number), []).append(point)
@@ -144,38 +158,41 @@ def _sampled(page: Page, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
     return spots.traits[own & spots.is_kept], spots.traits[own & ~spots.is_kept]
 
 
-def _hits_in(page: Page, windows: dict[Box, list], tile: Tile) -> dict[tuple, Hit | None]:
+def _hits_in(page: Page, windows: dict[Box, list[Aim]], tile: Tile) -> dict[Aim, Hit | None]:
     spots, soft = _spots_of(page, tile)
-    owners = owners_of(spots, np.ones(len(spots.depths), bool), soft, np.zeros(soft.shape, bool))
-    hits: dict[tuple, Hit | None] = {}
+    plain = spots.is_kept | (spots.depths > faintest_mark(page.zones[0].style) + PLAIN)
+    owners = owners_of(spots, plain, soft, np.zeros(soft.shape, bool))
+    hits: dict[Aim, Hit | None] = dict.fromkeys(windows[tile.box])
     corner = np.array(tile.outer[:2])
-    for point in windows[tile.box]:
-        place = (point[:2] - corner) // page.scale
-        spot = _spot_at(place, ceil_div(point[2], page.scale), spots, owners, soft)
-        if spot < 0:
-            hits[point] = None
-            continue
-        gaps = np.hypot(*(spots.places - spots.places[spot]).T)
-        near = np.argsort(gaps, kind="stable")[: np.count_nonzero(gaps <= NEARBY)]
-        row, column = (corner + page.scale * spots.places[spot]).tolist()
-        hits[point] = Hit(spots.traits[near], (row, column))
+    for aim in windows[tile.box]:
+        place, radius = (aim[:2] - corner) // page.scale, ceil_div(aim.radius, page.scale)
+        if (spot := _spot_at(place, radius, aim.is_paper, spots, owners, soft)) >= 0:
+            gaps = np.hypot(*(spots.places - spots.places[spot]).T)
+            near = np.argsort(gaps, kind="stable")[: np.count_nonzero(gaps <= NEARBY)]
+            row, column = (corner + page.scale * spots.places[spot]).tolist()
+            hits[aim] = Hit(spots.traits[near], (row, column))
     return hits
 
 
 def _spot_at(
-    place: np.ndarray, radius: int, spots: Spots, owners: np.ndarray, soft: np.ndarray
+    place: np.ndarray,
+    radius: int,
+    is_paper: bool,
+    spots: Spots,
+    owners: np.ndarray,
+    soft: np.ndarray,
 ) -> int:
-    """That of the stroke under a point, or else of the darkest within `radius`, or else -1."""
-    around = Box.of((1, 1)).moved(*place).with_halo(radius, soft.shape).slices
-    darkest = np.unravel_index(soft[around].argmax(), soft[around].shape)
-    for spot, level in (
-        (owners[*place], soft[*place]),
-        (owners[around][darkest], soft[around].max()),
-    ):
-        depth = spots.depths[spot] if spot >= 0 else np.inf
-        if level > ON_STROKE * depth and depth > BESIDE_DARKER * soft[around].max():
-            return int(spot)
-    return -1
+    """That of the nearest stroke within `radius` of a point, or -1.
+
+    For an ink, a much darker stroke there is the one that was meant.
+    """
+    around = Box.of((1, 1)).moved(*place).with_halo(radius, soft.shape)
+    rows, columns = np.nonzero(owners[around.slices] >= 0)
+    numbers, levels = (plane[around.slices][rows, columns] for plane in (owners, soft))
+    depths, darkest = spots.depths[numbers], soft[around.slices].max() * (not is_paper)
+    fits = (levels > ON_STROKE * depths) & (depths > BESIDE_DARKER * darkest)
+    gaps = np.hypot(rows + around.top - place[0], columns + around.left - place[1])
+    return int(numbers[fits][gaps[fits].argmin()]) if fits.any() else -1
 
 
 def _direct(hits: Sequence[Hit]) -> np.ndarray:
@@ -187,23 +204,24 @@ def _support(traits: np.ndarray, direct: np.ndarray) -> np.ndarray:
     return (distances_between(traits, direct) < NEAR).sum(axis=1)
 
 
-def _meant(hits: Sequence[Hit], others: Sequence[np.ndarray]) -> np.ndarray:
+def _meant(hits: Sequence[Hit], others: Sequence[np.ndarray], is_paper: bool) -> np.ndarray:
     """The traits of one sample's strokes, without those of other strokes that its points touch.
 
     `others` are the spots that were pointed at for each other class.
     """
     direct, meant = _direct(hits), []
-    is_drawn = len(hits) >= DRAWN
-    usual = np.quantile(direct[:, STRENGTH], 0.75 if is_drawn else 0.5, method="lower")
-    palest = usual + np.log(STRAY_DEPTH)
+    least = STRAY_SHARE * _support(direct, direct).max() * (len(hits) >= DRAWN)
     for hit in hits:
         support = _support(hit.traits, direct)
-        own = hit.traits[support.argmax() if support.max() > OUTNUMBERED * support[0] else 0]
-        is_stray = is_drawn and support.max() < STRAY_SHARE * len(hits)
-        if own[STRENGTH] > palest and not is_stray:
-            alike = hit.traits[distances_between(hit.traits, own[None])[:, 0] < NEAR]
-            meant += [own[None], alike[:: 1 + len(hits) // 4]]
-    traits = np.concatenate(meant) if meant else direct
+        chosen = support.argmax() if support.max() > OUTNUMBERED * support[0] else 0
+        if support[chosen] >= least:
+            own = hit.traits[[chosen]]
+            alike = hit.traits[distances_between(hit.traits, own)[:, 0] < NEAR]
+            meant += [own, alike[:: 1 + len(hits) // 4]]
+    traits = np.concatenate(meant)
+    # A slip must neither bring grain back as ink, nor take writing for paper.
+    darker = traits[:, STRENGTH] - np.quantile(traits[:, STRENGTH], 0.5, method="lower")
+    traits = traits[darker < np.log(PAPER_DEPTH) if is_paper else darker > np.log(INK_DEPTH)]
     share, is_own = _support(traits, direct) / len(direct), np.ones(len(traits), bool)
     for theirs in others:
         is_own &= _support(traits, theirs) / (len(theirs) + 1) < CLAIMED * share

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamseg.documents.corrections.darkness import Darkness
 from streamseg.documents.corrections.painting import agreed, owners_of
-from streamseg.documents.corrections.spots import SPREADS, STRENGTH, TRAITS, Spots
+from streamseg.documents.corrections.spots import ACROSS, SPREADS, STRENGTH, TRAITS, UP, Spots
 from streamseg.documents.page import NO_MARK
 from streamseg.geometry import ceil_div
 from streamseg.jit import kernel
@@ -22,6 +22,8 @@ FAR_FROM_PAPER = 5.0  # and is removed only if it is much nearer.
 NARROWEST_SPREADS, WIDEST_SPREAD = np.array([0.3, 0.5, 0.5, 0.3, 0.3, 1.5], np.float32), 2.5
 MOST_RIVALS, MOST_SAMPLED = 24, 600
 RIVAL_SHARE = 0.03  # of the sample; fewer odd spots are crossings and the ends of strokes
+UNEXPLAINED, CROWD_SHARE = 0.2, 0.1  # of the marks like it; of the sample
+LEAST_PRIOR = 0.05  # so that a class is still found where the sample missed it
 NATS = 2.0  # of likelihood count as one spread
 SURE = 2.0  # A spot's neighbours outvote no more than this lead.
 PALEST = 0.5  # of the faintest example; nothing paler is brought back
@@ -34,10 +36,11 @@ class Taught(NamedTuple):
 
     examples: np.ndarray  # rows of traits
     is_paper: bool
+    restores: bool  # whether marks like it that were dropped are brought back
 
     def distances(self, traits: np.ndarray) -> np.ndarray:
         """To the nearest example, which says whether a mark can be of this class at all."""
-        return _nearest(traits, self.examples, 1 / self._spreads(least=1))
+        return _nearest(traits, self.examples, 1 / (SPREADS if self.is_paper else self._spreads(1)))
 
     def log_likelihoods(self, traits: np.ndarray) -> np.ndarray:
         """These choose among classes. An even one, such as print, is the likelier where it fits."""
@@ -73,6 +76,7 @@ class Lesson(NamedTuple):
     """The taught classes, and their rivals: the kinds of mark on this page that were not taught."""
 
     classes: tuple[Taught, ...]
+    log_priors: np.ndarray  # how common each is on this page
     kept_rivals: np.ndarray
     dropped_rivals: np.ndarray
     faintest: float  # the least depth of a dropped mark that could be brought back
@@ -82,10 +86,11 @@ class Lesson(NamedTuple):
         cls, classes: Sequence[Taught], kept: np.ndarray, dropped: np.ndarray, faintest: float
     ) -> Lesson:
         """`kept` and `dropped` are the traits of a sample of the page's spots."""
-        inks = (taught.examples[:, STRENGTH].min() for taught in classes if not taught.is_paper)
+        inks = (taught.examples[:, STRENGTH].min() for taught in classes if taught.restores)
         faintest = max(faintest, PALEST * float(np.exp(min(inks, default=np.inf))))
         dropped = dropped[dropped[:, STRENGTH] > np.log(faintest)]
-        return cls(tuple(classes), _rivals(classes, kept), _rivals(classes, dropped), faintest)
+        rivals = _rivals(classes, kept), _rivals(classes, dropped)
+        return cls(tuple(classes), _log_priors(classes, kept), *rivals, faintest)
 
     def applied(
         self, darkness: Darkness, logits: np.ndarray, may_return: np.ndarray, scale: int
@@ -93,29 +98,42 @@ class Lesson(NamedTuple):
         """`logits` rise on dropped marks of a taught ink."""
         spots = Spots.of(darkness, logits > 0, self.faintest, scale)
         classes = self._classes_of(spots)
-        is_ink = np.array([False, *(not taught.is_paper for taught in self.classes)])[classes]
-        returns = is_ink & ~spots.is_kept & may_return[*spots.places.T]
+        restores = np.array([False, *(taught.restores for taught in self.classes)])[classes]
+        returns = restores & ~spots.is_kept & may_return[*spots.places.T]
         owners = owners_of(spots, spots.is_kept | returns, darkness.soft, logits > 0)
-        edges = np.where(returns, np.float32(0.5), np.where(is_ink, np.float32(SPINE), np.inf))
+        edges = np.where(returns, np.float32(0.5), np.where(restores, np.float32(SPINE), np.inf))
         depths = np.exp(spots.traits[:, STRENGTH])
         return Painted(*_painted(owners, classes, edges, depths, darkness.soft, logits))
 
+    def removed_share(self, kept: np.ndarray) -> float:
+        """Of the darker half of a sample of kept spots, that which is taken for paper."""
+        kept = thinned(kept, MOST_SAMPLED)
+        dark = kept[np.argsort(kept[:, STRENGTH])[len(kept) // 2 :]]
+        is_paper = np.array([False, *(taught.is_paper for taught in self.classes)])
+        chosen = self._costs(dark, np.ones(len(dark), bool)).argmin(axis=1)
+        return float(is_paper[chosen].sum() / max(len(dark), 1))
+
     def _classes_of(self, spots: Spots) -> np.ndarray:
-        costs = np.empty((len(spots.traits), 1 + len(self.classes)), np.float32)
-        for rivals, own in (self.kept_rivals, spots.is_kept), (self.dropped_rivals, ~spots.is_kept):
-            costs[own, 0] = _nearest(spots.traits[own], rivals, 1 / SPREADS)
-        costs[:, 0] = np.minimum(costs[:, 0], np.where(spots.is_kept, FAR, NEAR))
-        distances = np.transpose([taught.distances(spots.traits) for taught in self.classes])
+        costs = self._costs(spots.traits, spots.is_kept)
+        behind = costs - costs.min(axis=1, keepdims=True)
+        lead = np.minimum(behind, SURE)
+        return (agreed(spots, lead) + behind / (2 * SURE)).argmin(axis=1).astype(np.uint8)
+
+    def _costs(self, traits: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+        """For each spot, that of leaving it as it is, and then that of each class."""
+        costs = np.empty((len(traits), 1 + len(self.classes)), np.float32)
+        for rivals, own in (self.kept_rivals, is_kept), (self.dropped_rivals, ~is_kept):
+            costs[own, 0] = _nearest(traits[own], rivals, 1 / SPREADS)
+        costs[:, 0] = np.minimum(costs[:, 0], np.where(is_kept, FAR, NEAR))
+        distances = np.transpose([taught.distances(traits) for taught in self.classes])
         is_paper = np.array([taught.is_paper for taught in self.classes])
         distances[is_paper & (distances > FAR_FROM_PAPER)] = np.inf
         costs[:, 1:] = distances.min(axis=1, keepdims=True)
         if len(self.classes) > 1:
-            likely = np.transpose([taught.log_likelihoods(spots.traits) for taught in self.classes])
+            likely = _log_likelihoods(self.classes, traits) + self.log_priors
             likely[np.isinf(distances)] = -np.inf
             costs[:, 1:] += (likely.max(axis=1, keepdims=True) - likely) / NATS
-        behind = costs - costs.min(axis=1, keepdims=True)
-        lead = np.minimum(behind, SURE)
-        return (agreed(spots, lead) + behind / (2 * SURE)).argmin(axis=1).astype(np.uint8)
+        return costs
 
 
 def distances_between(traits: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -138,6 +156,40 @@ def typical(traits: np.ndarray, most: int, least: float = 0, reach: float = NEAR
         chosen.append(int(((near & left).sum(axis=1) * left).argmax()))
         left &= distances[chosen[-1]] > reach / 2
     return traits[chosen]
+
+
+def crowd_among(classes: Sequence[Taught], sample: np.ndarray) -> np.ndarray:
+    """Examples of a common kind of mark that was not taught, but is near enough to be mistaken.
+
+    Print is such a crowd for pencil. The page has far more of it than the examples account for.
+    """
+    sample = thinned(sample, MOST_SAMPLED)
+    if not len(sample):
+        return sample
+    explained, is_near = np.zeros(len(sample)), np.zeros(len(sample), bool)
+    density = _densities(sample, sample, gains := 1 / SPREADS)
+    for taught in classes:
+        usual = _densities(own := taught.examples, sample, gains)
+        share = np.quantile(usual / _densities(own, own, gains), 0.7)
+        explained += share * _densities(sample, own, gains) / density
+        # Among several classes, a sparse kind is more likely the untaught fringe of one of them.
+        is_dense = density > np.median(usual) * (len(classes) > 1)
+        is_near |= (taught.distances(sample) < NEAR) & is_dense
+    crowd = sample[is_near & (explained < UNEXPLAINED)]
+    if len(crowd):  # It is to be one ink.
+        gaps = (crowd - typical(crowd, 1))[:, [ACROSS, UP]]
+        crowd = crowd[np.hypot(*gaps.T) < NEAR * SPREADS[ACROSS]]
+    return thinned(crowd, MOST_RIVALS) if len(crowd) > CROWD_SHARE * len(sample) else crowd[:0]
+
+
+def _log_likelihoods(classes: Sequence[Taught], traits: np.ndarray) -> np.ndarray:
+    return np.transpose([taught.log_likelihoods(traits) for taught in classes])
+
+
+def _log_priors(classes: Sequence[Taught], sample: np.ndarray) -> np.ndarray:
+    chosen = _log_likelihoods(classes, thinned(sample, MOST_SAMPLED)).argmax(axis=1)
+    counts = np.bincount(chosen, minlength=len(classes))
+    return np.log(counts / max(len(chosen), 1) + LEAST_PRIOR)
 
 
 def _rivals(classes: Sequence[Taught], sample: np.ndarray) -> np.ndarray:

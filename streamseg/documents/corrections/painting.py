@@ -24,7 +24,12 @@ def owners_of(spots: Spots, chosen: np.ndarray, soft: np.ndarray, kept: np.ndarr
     A `kept` pixel is on some stroke, so it takes the best spot in reach, however poor.
     """
     strokes = spots.places, spots.depths, spots.widths, spots.courses
-    return _owners(np.flatnonzero(chosen), *strokes, soft, np.where(kept, np.float32(np.inf), np.float32(FRINGE)))
+    return _owners(
+        np.flatnonzero(chosen),
+        *strokes,
+        soft,
+        np.where(kept, np.float32(np.inf), np.float32(FRINGE)),
+    )
 
 
 @kernel
