@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import json
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -57,8 +58,8 @@ class Volume:
         for flag in outline.flags:
             self.flags.setdefault(flag, []).append(number)
         if outline.risk >= NOTABLE:
-            row = {"input": leaf.name, "page": leaf.number, "number": number}
-            self.riskiest.append(row | {"risk": outline.risk, "reasons": outline.reasons})
+            row = {"input": leaf.name, "page": leaf.number, "number": number, "risk": outline.risk}
+            self.riskiest.append(row | {"reasons": json.loads(outline.reasons)})
             self.riskiest = heapq.nlargest(RISKIEST, self.riskiest, lambda row: row["risk"])
 
     def as_json(self) -> dict[str, Any]:

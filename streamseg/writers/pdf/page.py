@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO
@@ -67,7 +68,7 @@ class PdfPageWriter(Writer):
         resolution = resolution or (recipe.USUAL_DPI, recipe.USUAL_DPI)
         outline = page_file.Outline(frame.shape, resolution, frame.scan, frame.inverse, flags)
         run = (made.legend.record or {})["run"]
-        outline = outline._replace(risk=run["risk"], reasons=run["reasons"])
+        outline = outline._replace(risk=run["risk"], reasons=json.dumps(run["reasons"]))
         with open(path.path, "wb") as file:
             page_file.put(file, outline)
             self._put_layers(made, frame, min(resolution), file)

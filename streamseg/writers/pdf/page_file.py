@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
@@ -25,7 +25,7 @@ class Outline(NamedTuple):
     from_scan: np.ndarray  # 3 × 3, from the scan's x and y to the page's
     flags: list[str]
     risk: float = 0.0
-    reasons: Sequence[dict[str, Any]] = ()
+    reasons: str = "[]"  # as JSON
 
 
 def put(file: BinaryIO, part: Outline | Layer | list[Word]) -> None:
