@@ -26,6 +26,7 @@ LEAST_DPI = 10  # Programs write 1 where they mean that they do not know.
 NO_RESOLUTION = f"no resolution, so {recipe.USUAL_DPI} dpi was assumed"
 BACKGROUND_PIXEL_BYTES = 17  # its colours, their weights, and one component's wavelets
 BAND_PIXEL_BYTES = 8
+LABEL_TILE_BYTES = 8 * MB  # what a plan adds for each worker
 MASKS = 4  # that a panel is likely to hold at most, at a bit for each pixel
 
 
@@ -53,7 +54,9 @@ class PdfPageWriter(Writer):
         return [*cleaned, *[pixels_plane(header)] * (not self._bitonal)]
 
     def demand(self, header: Header) -> Demand:
+        # Panels are coded when the labelling is over, and have a plan of their own.
         demand = self._panel_demand(header)
+        demand = demand.but(worker_bytes=0, idle_bytes=demand.worker_bytes + LABEL_TILE_BYTES)
         if self._crop or self._deskew:
             demand |= framing.DEMAND
         return demand | tesseract.demand(header) if self._ocr else demand
