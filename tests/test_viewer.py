@@ -405,10 +405,12 @@ def test_a_preview_is_what_saving_gives(name):
     taught = hints(samples=[{"class": "paper", "points": points}])
     with ss.view(name, "out.tif") as viewer:
         finished(viewer.url, "pages/page/trial", taught)
-        previewed = whole(viewer.url, "trial")
+        previewed = tile(viewer.url, "pages/page/trial/1/0/0.png").pixels
+        whole(viewer.url, "scan")  # A large picture takes the preview's memory.
+        assert ask(viewer.url, "pages/page/trial/1/0/0.png").status == 410
         assert not os.path.exists("out.tif.hints.json")
         finished(viewer.url, "pages/page/hints", {"hints": taught, "replaces": None}, "saving")
-        assert np.array_equal(whole(viewer.url, "layers"), previewed)
+        assert np.array_equal(whole(viewer.url, "layers")[:512, :512], previewed)
         assert ask(viewer.url, "pages/page").json["hints"]["isApplied"]
     assert on_rules(tifffile.imread("out.tif")) < 0.1
 

@@ -15,7 +15,7 @@ from reported import AWKWARD_FILE, AWKWARD_FILE_SHOWN, COLOURS, stripes_model
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.wait import WebDriverWait
-from viewed import RULES, hints, on_rules, ruled_page
+from viewed import RULES, hints, on_rules, ruled_page, whole
 
 import streamseg as ss
 from streamseg.manifest import read_rows
@@ -168,6 +168,10 @@ def test_a_correction_is_previewed_saved_and_kept_by_a_rerun(person):
         person.drag((-60, -30), (60, -30))
         assert person.colours(*rules) == [[255] * 3] * 2
         assert "not yet saved" in person.find("#status").text
+        whole(viewer.url, "scan", page=person.address["page"])  # This ends the server's preview.
+        person.click("#natural")
+        assert person.colours(rules[0]) == person.colours((-100, -10))
+        person.click("#natural")
         person.click("#undo")
         assert [255] * 3 not in person.colours(*rules)
         person.drag((-60, 30), (60, 30))

@@ -25,6 +25,7 @@ FLAGS = {
     "hints not used": "The hints beside the result were made for another scan.",
     "old hints": "The scan has changed since its hints were made.",
     "idle samples": "Some points in the hints lie on no mark.",
+    "ink removed": "The hints take much of the dark ink for paper.",
     CORRECTED: "The page was labelled with a person's hints.",
 }
 KINDS = {

@@ -114,10 +114,15 @@ def open_access(source: Source, workers: int, on_arrival: Callable[[], None]) ->
     return Arriving(source, _strands(source.header, workers), on_arrival)
 
 
+def reading_bytes(header: Header) -> int:
+    """For each thread that reads it."""
+    return header.reading_bytes if _is_read_in_place(header) else 0
+
+
 def access_bytes(header: Header, workers: int) -> int:
-    """With `workers` threads that serve requests, and as many in the background."""
+    """What is held while it is open."""
     if _is_read_in_place(header):
-        return header.resident_bytes + _cache_bytes(header) + 2 * workers * header.reading_bytes
+        return header.resident_bytes + _cache_bytes(header)
     return header.resident_bytes + _strands(header, workers) * header.reading_bytes + COPYING_BYTES
 
 

@@ -17,6 +17,7 @@ from streamseg.jobs.correcting import Preview
 from streamseg.locations import public_name
 from streamseg.readers.record import read_record
 from streamseg.review.record import Share, no_class
+from streamseg.text import printable
 from streamseg.viewer.access import Access
 from streamseg.viewer.errand import Errand
 from streamseg.viewer.page import OpenPage
@@ -57,7 +58,6 @@ class Trial:
         self.page, self._study, self._lock = page, Errand(study), threading.Lock()
         self.view: LabelView | None = None
         self.is_closed = False
-        page.closing.callback(self.close)
 
     def try_out(self, hints: Hints) -> dict[str, Any]:
         if (preview := self._study.outcome(PATIENCE)) is None:
@@ -86,7 +86,8 @@ class Trial:
             listed = self.view.painter.as_json()
             if not (hints.page or classes[-1].name in shares):
                 listed.pop()  # Nothing lies outside the page.
-            return {"done": True, "stamp": stamp, "classes": listed}
+            warnings = [printable(reason.text) for reason in labels.reasons]
+            return {"done": True, "stamp": stamp, "classes": listed, "warnings": warnings}
 
     def close(self) -> None:
         self._study.stop()

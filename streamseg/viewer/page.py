@@ -15,7 +15,7 @@ from streamseg.locations import public_name
 from streamseg.readers import Source
 from streamseg.review.record import Assessment, open_labelled, open_levels
 from streamseg.text import printable
-from streamseg.viewer.access import access_bytes, open_access
+from streamseg.viewer.access import access_bytes, open_access, reading_bytes
 from streamseg.viewer.painting import Style
 from streamseg.viewer.pyramid import TILE, Builders, Place, top_step
 from streamseg.viewer.thumbnail import Thumbnail
@@ -63,10 +63,17 @@ class OpenPage:
             return self._state_now() == self._state
         return False
 
+    @property
+    def reading_bytes(self) -> int:
+        """For one thread, which reads one source at a time."""
+        return max(reading_bytes(source.header) for source in self.sources[:2])
+
     def bytes_with(self, workers: int) -> int:
+        """With `workers` threads that serve requests, and as many in the background."""
         image, labels, *overviews = (source.header for source in self.sources)
         index = INDEX_BYTES * image.area // (2 * TILE) ** 2
         held = sum(overview.resident_bytes for overview in overviews)
+        held += 2 * workers * self.reading_bytes
         return access_bytes(image, workers) + access_bytes(labels, workers) + held + index
 
     def start(self, builders: Builders) -> None:

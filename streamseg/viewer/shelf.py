@@ -5,18 +5,20 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from streamseg.engine import machine
 from streamseg.engine.plan import MB, kernels, refusal
 from streamseg.engine.resources import Resources
 from streamseg.errors import BudgetError
+from streamseg.viewer.correcting import Trial
 from streamseg.viewer.iiif import PICTURE_BYTES
 from streamseg.viewer.page import OpenPage, PageFiles
 from streamseg.viewer.pyramid import Builders, Closed
 
 MOST_OPEN = 3  # the one in view, the next, and the last
 MOST_WORKERS = 4  # A browser asks for only six tiles at once.
-WORKER_BYTES = 16 * MB  # the tiles of one thread that serves, and of one in the background
+THREAD_BYTES = 8 * MB  # its tiles; a worker is one that serves and one in the background
 SPARE_BYTES_FOR_A_WORKER = 120 * MB
 
 
@@ -25,10 +27,12 @@ class Shelf:
         resources.libraries.update(kernels("the viewer", 1))
         room = resources.spare_bytes // SPARE_BYTES_FOR_A_WORKER
         self.builders = Builders(workers := max(1, min(resources.workers, MOST_WORKERS, room)))
-        self.resources = resources.less(PICTURE_BYTES + workers * WORKER_BYTES)
+        self.resources = resources.less(PICTURE_BYTES + 2 * workers * THREAD_BYTES)
         self._pages: dict[str, OpenPage] = {}  # the latest last
         self._lock = threading.RLock()
         self._why_closed = ""
+        self._large_picture = threading.Lock()
+        self.trial: Trial | None = None
 
     def open(self, id: str, files: PageFiles, afresh: bool = False) -> OpenPage:
         """With `afresh`, it is opened again if its files have changed."""
@@ -36,6 +40,7 @@ class Shelf:
             if self._why_closed:
                 raise Closed(self._why_closed)
             if afresh and id in self._pages and not self._pages[id].is_current:
+                self._end_trial()
                 self._pages.pop(id).close()
             page = self._pages.pop(id) if id in self._pages else self._opened(files)
             self._pages[id] = page
@@ -49,12 +54,26 @@ class Shelf:
             needed = 2 * sum(page.bytes_with(self.builders.workers) for page in latest)
             return needed < self.resources.spare_bytes
 
-    def leave_only(self, page: OpenPage) -> Resources:
-        """Close the others, and give what the budget then has left."""
-        with self._lock:
-            for id in [id for id, other in self._pages.items() if other is not page]:
-                self._pages.pop(id).close()
-            return self.resources.less(self._held_bytes)
+    def trial_on(self, page: OpenPage) -> Trial:
+        """It has all the memory that the page leaves, until something else needs that."""
+        with self._large_picture, self._lock:
+            if page not in self._pages.values():
+                raise Closed(f"{page.name} has been closed")
+            if not self.trial or self.trial.page is not page:
+                self._end_trial()
+                for id in [id for id, other in self._pages.items() if other is not page]:
+                    self._pages.pop(id).close()
+                workers = self.builders.workers  # It labels in the background threads.
+                lent = PICTURE_BYTES + workers * (THREAD_BYTES + page.reading_bytes)
+                resources = self.resources.less(self._held_bytes - lent)
+                self.trial = Trial(page, replace(resources, workers=workers))
+            return self.trial
+
+    @contextmanager
+    def room_for_a_large_picture(self) -> Iterator[None]:
+        with self._large_picture:
+            self._end_trial()
+            yield
 
     @contextmanager
     def emptied(self, why: str) -> Iterator[None]:
@@ -73,14 +92,22 @@ class Shelf:
     def _held_bytes(self) -> int:
         return sum(page.bytes_with(self.builders.workers) for page in self._pages.values())
 
+    def _end_trial(self) -> None:
+        with self._lock:
+            if trial := self.trial:
+                self.trial = None
+                trial.close()
+
     def _empty(self, why: str) -> None:
         with self._lock:
             self._why_closed = why
+            self._end_trial()
             while self._pages:
                 self._pages.popitem()[1].close()
         machine.release_freed_memory()
 
     def _opened(self, files: PageFiles) -> OpenPage:
+        self._end_trial()
         page, resources = OpenPage(files), self.resources
         try:
             resources.libraries.update(*(source.header.libraries for source in page.sources))

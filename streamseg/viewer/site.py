@@ -20,7 +20,7 @@ from streamseg.options import Running
 from streamseg.review.markup import template
 from streamseg.viewer import iiif
 from streamseg.viewer.collection import ONLY_PAGE, Folder, OneResult
-from streamseg.viewer.correcting import PATIENCE, Trial, checked, hints_of
+from streamseg.viewer.correcting import PATIENCE, checked, hints_of
 from streamseg.viewer.errand import Errand
 from streamseg.viewer.page import OpenPage
 from streamseg.viewer.painting import Style
@@ -42,9 +42,8 @@ class Site:
     def __init__(self, collection: OneResult | Folder, resources: Resources) -> None:
         self._collection, self._resources = collection, resources
         self._shelf = Shelf(resources.less(collection.held_bytes))
-        self._trial: Trial | None = None
         self._saving: Errand[dict[str, Any]] | None = None
-        self._correcting, self._large_picture = threading.Lock(), threading.Lock()
+        self._starting_to_save = threading.Lock()
         self._routes: dict[str, Callable[..., Response]] = {
             "GET ": self._html,
             "GET pages": self._listing,
@@ -86,14 +85,18 @@ class Site:
         return self._shelf.open(id, self._collection.files(id), afresh)
 
     def _view(self, id: str, name: str) -> View:
-        page, trial = self._open(id), self._trial
-        if name == "trial":
-            if trial and trial.page is page and (view := trial.view):
-                return view
-            raise Closed("no corrections are being tried on this page")
-        if name not in page.views:
-            raise _absent(f"this page has the views {', '.join(page.views)}")
-        return page.views[name]
+        views = self._open(id).views
+        if name not in views:
+            raise _absent(f"this page has the views {', '.join(views)}")
+        return views[name]
+
+    def _trial_view(self, id: str) -> View:
+        page, trial = self._open(id), self._shelf.trial
+        if not trial or trial.page is not page:
+            raise Refusal(HTTPStatus.GONE, "no corrections are being tried on this page")
+        if not (view := trial.view):
+            raise Closed("other corrections are being tried")
+        return view
 
     @property
     def _folder(self) -> Folder:
@@ -126,8 +129,8 @@ class Site:
 
     def _tile(self, request: Request, id: str, name: str, *parts: str) -> Response:
         """One that is not ready has the status Accepted, and perhaps a draft. It is asked again."""
-        view, place = self._view(id, name), Place(*map(int, parts[:3]))
-        top = view.pyramid.top
+        view = self._trial_view(id) if name == "trial" else self._view(id, name)
+        place, top = Place(*map(int, parts[:3])), view.pyramid.top
         if (
             place.step.bit_count() != 1
             or place.step > top.step
@@ -162,10 +165,7 @@ class Site:
     def _try_out(self, request: Request, id: str) -> Response:
         page = self._open(id)
         hints = checked(page, request.body)
-        with self._correcting:
-            if not (trial := self._trial) or trial.page is not page or trial.is_closed:
-                trial = self._trial = Trial(page, self._shelf.leave_only(page))
-        return Response.of(trial.try_out(hints))
+        return Response.of(self._shelf.trial_on(page).try_out(hints))
 
     def _save(self, request: Request, id: str) -> Response:
         page, collection = self._open(id), self._collection
@@ -180,7 +180,6 @@ class Site:
             )
             options = Running(memory=budget, workers=workers, progress=progress)
             with self._shelf.emptied("a page is being labelled again"):
-                self._trial = None
                 if isinstance(collection, OneResult):
                     redo(page.files.image, page.files.output, hints, options)
                     return {"done": True}
@@ -189,7 +188,7 @@ class Site:
                 )
                 return {"done": True, "line": collection.replace(row)}
 
-        with self._correcting:
+        with self._starting_to_save:
             if self._saving and self._saving.is_running:
                 raise Closed("a page is being labelled again")
             self._saving = Errand(work)
@@ -221,8 +220,8 @@ class Site:
     def _iiif_picture(self, _: Request, id: str, name: str, *parts: str) -> Response:
         view = self._view(id, name)
         ask = iiif.parse(view.raster.shape, *parts)
-        view.pyramid.is_eager = name != "trial"
-        with nullcontext() if ask.is_tile else self._large_picture:
+        view.pyramid.is_eager = True
+        with nullcontext() if ask.is_tile else self._shelf.room_for_a_large_picture():
             return iiif.picture(view, ask)
 
 

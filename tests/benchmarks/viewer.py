@@ -36,7 +36,11 @@ setTimeout(poll, 30);"""
 
 
 def wait(session, action="", states=("final",)):
-    return session.execute_async_script(WAIT, action, list(states))
+    seconds = session.execute_async_script(WAIT, action, list(states))
+    errors = "return [...document.querySelectorAll('[role=alert]')].map(e => e.textContent)"
+    if error := "".join(session.execute_script(errors)):
+        raise SystemExit(error)
+    return seconds
 
 
 def go(session, random, side, zoom, view="compare"):
@@ -52,23 +56,30 @@ def click(session, selector):
     return wait(session, f"document.querySelector({selector!r}).click()")
 
 
+def draw(session, start, across):
+    canvas = session.find_element("id", "canvas")
+    mouse = ActionChains(session, 0).move_to_element_with_offset(canvas, *start)
+    mouse.click_and_hold().move_by_offset(across, 0).perform()
+    started = time.perf_counter()
+    ActionChains(session, 0).release().perform()
+    wait(session)
+    return time.perf_counter() - started
+
+
 def correct(session, random, side):
     go(session, random, side, 1)
     row("Opening the correction tools", [click(session, "[value=correct]")])
     click(session, "#names button:nth-child(2)")
-    canvas, times = session.find_element("id", "canvas"), []
-    for row_on_screen in range(-200, 201, 100):
-        mouse = ActionChains(session, 0).move_to_element_with_offset(canvas, -100, row_on_screen)
-        mouse.click_and_hold().move_by_offset(200, 0).perform()
-        started = time.perf_counter()
-        ActionChains(session, 0).release().perform()
-        wait(session)
-        times.append(time.perf_counter() - started)
+    times = [draw(session, (-100, down), 200) for down in range(-200, 201, 100)]
     row("Preview of a named stroke, at 100%", times)
     slide = "Object.assign(document.querySelector('#sensitivity'), { value: %g })"
     changed = ".dispatchEvent(new Event('change'))"
     row("Preview of a sensitivity", [wait(session, slide % v + changed) for v in (0.3, 0.6, 0.7)])
     row("Preview of a polarity", [click(session, f"[value={v}]") for v in ("negative", "positive")])
+    click(session, "#revert")
+    click(session, "[value=outline]")
+    corners = [(-600, -400), (600, -400), (600, 400), (-600, 400)]
+    row("Preview of an outline", [draw(session, corner, 0) for corner in corners][2:])
     click(session, "#revert")
 
 

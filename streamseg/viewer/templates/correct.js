@@ -86,14 +86,23 @@ function tryOut() {
         announce(`Getting ready to preview… ${trial.share ? `${Math.round(100 * trial.share)}%` : ""}`);
       }
       if (isLatest()) shown.trial = isUnsaved() ? trial : null;
+      if (isLatest()) Object.assign(one("#warnings"), { textContent: trial.warnings.join(" "), hidden: !trial.warnings.length });
     } catch (error) {
+      if (isLatest() && error.isPassing) setTimeout(() => shown.page === page && tryOut(), RETRY_MS);
       if (isLatest()) shown.trial = page.tried = null;
-      if (isLatest()) showRefusal(`No preview: ${error.message}`);
+      if (isLatest() && !error.isPassing) showRefusal(`No preview: ${error.message}`);
     }
     announce("");
     if (shown.page === page) [showClasses, showTaught].forEach((show) => show());
     if (own === trials) document.body.dataset.trial = "final";
   }));
+}
+
+// The server has had to give the preview's memory to another page, or to a large picture.
+function tryAgain() {
+  if (!shown.trial || document.body.dataset.trial === "waiting") return;
+  shown.page.tried = null;
+  tryOut();
 }
 
 function drawCorrections() {

@@ -10,7 +10,7 @@ async function ask(url, body) {
     throw new Error("The viewer has stopped. Run streamseg view again, and open the address that it prints.");
   });
   if (response.ok) return response;
-  throw Object.assign(new Error((await response.text()).trim()), { isPassing: response.status === 503 });
+  throw Object.assign(new Error((await response.text()).trim()), { isPassing: response.status === 503, isGone: response.status === 410 });
 }
 
 const askJson = async (url, body) => (await ask(url, body)).json();
@@ -70,7 +70,8 @@ class Tiles {
         if (bitmap) Object.assign(kept, { bitmap, state: response.status === 202 ? "draft" : "final" });
       }
     } catch (error) {
-      if (error.isPassing) await new Promise((go) => setTimeout(go, RETRY_MS));
+      if (error.isGone && kept.url === url) tryAgain();
+      if (error.isPassing || error.isGone) await new Promise((go) => setTimeout(go, RETRY_MS));
       else if (kept.url === url) Object.assign(kept, { state: "failed", error });
     }
     kept.tries++;

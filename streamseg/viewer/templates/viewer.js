@@ -50,7 +50,7 @@ async function openPage(id, { keepsPlace, isFromAddress } = {}) {
   if (own !== opening) return;
   shown.page = page;
   one("#panel").style.visibility = page ? "" : "hidden";
-  one("#status").hidden = true;
+  one("#status").hidden = one("#warnings").hidden = true;
   one("#risk").replaceChildren();
   showProblem(failure);
   redraw();
