@@ -33,11 +33,12 @@ BED_DARKNESS, BED_MARK = 0.5, 0.08  # in the logarithm of the light
 LID = 245  # levels
 BED_SPECKS = 0.002  # of its cells
 SURE_SHARE = 0.25
-FAINTEST_FILL, VIVID = 0.06, 0.2  # in the logarithm of the light
+FAINTEST_FILL, VIVID, BRIGHT = 0.06, 0.2, 0.6  # in the logarithm of the light
 LARGEST_GAP = 0.2  # of a picture; a larger hole in it may be a page that it frames
 SMALLEST_PAGE = 32  # pixels of the thumbnail; a narrower image is all paper
 SMALLEST_PANEL, SMALLEST_FILL, LARGE_FILL, SMALLEST_PICTURE = 30, 60, 150, 150  # cells
 BROAD_FILL = 600  # cells
+BOXY, SKEWS = 0.88, np.radians(np.arange(-5, 5.1, 0.25))  # An oval fills 0.79 of its box.
 LARGEST_HOLE = 0.02  # of the image; a larger part of the surround must reach its border
 LEAST_PAGE = 0.02  # of the image
 RIM = 2  # cells by which the network may miss an outline
@@ -161,7 +162,7 @@ def _plain_bed(
 
 def decide(likely: Layout, surround: np.ndarray) -> Layout:
     """Masks of the regions that are beyond doubt. The rest is paper, where every mark is kept."""
-    picture = _without_holes(_sure(likely.picture * ~surround, SMALLEST_PICTURE, extent=POSSIBLE))
+    picture = without_holes(_sure(likely.picture * ~surround, SMALLEST_PICTURE, extent=POSSIBLE))
     sheet = ~surround & ~picture
     # Whatever is in doubt has the polarity of most of the sheet.
     mostly = is_mostly(likely.negative > 0.5, sheet)
@@ -176,15 +177,44 @@ def tinted(parts: Layout, colours: np.ndarray, paper: np.ndarray, bare: np.ndarr
     red, green, blue = tint = np.log((colours + np.float32(VEIL)) / (paper[:, None, None] + VEIL))
     # Stains and shadows run from grey to brown.
     vivid = np.maximum(blue - np.minimum(red, green), green - red) > VIVID
+    vivid |= (red > -FAINTEST_FILL) & (blue < -BRIGHT)  # A brown so deep would be dark in red too.
     fill = parts.fill & (np.abs(tint).max(axis=0) > FAINTEST_FILL)
     vivid &= ~parts.surround & ~parts.picture & ~parts.solid
     broad = _sure(opened(fill & ~parts.solid, 1) | opened(vivid, 2 * RIM), BROAD_FILL)
     # Anything smaller may be bold lettering, unless a good part of it is `bare`.
     narrow = opened(fill & ~parts.solid | vivid, 1) * np.where(bare, 1, SURE)
-    return broad | _sure(narrow, SMALLEST_FILL)
+    boxed = _boxes(tint.mean(axis=0)) & ~parts.surround & ~parts.picture & ~parts.solid
+    return broad | _sure(narrow, SMALLEST_FILL) | boxed
 
 
-def _without_holes(mask: np.ndarray) -> np.ndarray:
+def _boxes(light: np.ndarray) -> np.ndarray:
+    """Even rectangles with a sharp step up to the paper all round. No shadow or stain is one."""
+    lightest = dilated(light, 1)
+    areas, boxes = (
+        components(lightest - eroded(light, 1) < FAINTEST_FILL),
+        np.zeros(light.shape, bool),
+    )
+    sizes = np.bincount(areas.ravel())
+    sizes[0] = sizes[on_border(areas)] = 0
+    for number in np.flatnonzero(sizes >= LARGE_FILL):
+        area = dilated(without_holes(areas == number), 1)
+        rim = dilated(area, 1) & ~area
+        # A sheet on a lighter lid has such a step too, but is not darker than the paper.
+        paper = min(np.quantile(lightest[rim], 0.1), 0)
+        if paper - np.median(light[area]) > FAINTEST_FILL and _boxiness(area) > BOXY:
+            boxes |= area
+    return boxes
+
+
+def _boxiness(area: np.ndarray) -> float:
+    """The share that it fills of the least rectangle around it, which may lie a little askew."""
+    y, x = np.nonzero(area & ~eroded(area, 1))
+    sine, cosine = np.sin(SKEWS)[:, None], np.cos(SKEWS)[:, None]
+    height, width = (np.ptp(a * cosine + b * sine, axis=1) + 1 for a, b in ((y, x), (x, -y)))
+    return float(area.sum() / (height * width).min())
+
+
+def without_holes(mask: np.ndarray) -> np.ndarray:
     gaps = components(~mask)
     hole = np.bincount(gaps.ravel()) < LARGEST_GAP * np.count_nonzero(mask)
     hole[on_border(gaps)] = False

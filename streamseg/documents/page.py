@@ -69,6 +69,7 @@ class Page:
     fill: Region | None
     picture: Region | None
     tints: np.ndarray  # by cell of the layout: the index in TINTS of the nearest fill
+    unmarked: np.ndarray  # by cell of the layout: its RGB in the scan, without the marks
     paper: np.ndarray  # its usual RGB, as a positive
     fill_colours: dict[int, np.ndarray]  # the usual RGB of each tint that the page has
     picture_colour: np.ndarray | None
@@ -136,6 +137,7 @@ def describe(
         fill=Region.of(fill, levels, side),
         picture=Region.of(parts.picture, levels, side),
         tints=tints,
+        unmarked=unmarked,
         paper=paper,
         fill_colours={
             int(tint): _usual(unmarked, fill & (tints == tint)) for tint in np.unique(tints[fill])
