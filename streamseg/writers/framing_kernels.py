@@ -75,3 +75,21 @@ def resample(
                     )
                     at += stride
                 target[row, column, channel] = min(max(np.int32(total), 0), 255)
+
+
+@kernel
+def sum_rays(spectrum: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Along each ray, which moves by its step from one row to the next, weighted by frequency."""
+    columns = spectrum.shape[1]
+    power, line = np.zeros(steps.size), np.empty(columns + 1, np.float32)
+    for row in range(len(spectrum)):
+        for column in range(columns + 1):  # with the lowest frequency in the middle
+            value = spectrum[row, column - columns // 2]
+            line[column] = value.real * value.real + value.imag * value.imag
+        for ray in range(steps.size):
+            place = min(max(steps[ray] * row + columns // 2, 0.0), columns - 1.0)
+            before = np.uint32(place)
+            power[ray] += row * (
+                line[before] + (place - before) * (line[before + 1] - line[before])
+            )
+    return power

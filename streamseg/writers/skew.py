@@ -61,11 +61,8 @@ def _along_rays(grid: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """The power of the lines that rise to the right by each slope."""
     from scipy import fft
 
+    from streamseg.writers.framing_kernels import sum_rays
+
     rows, columns = fft.next_fast_len(len(grid), True), fft.next_fast_len(2 * grid.shape[1])
     spectrum = fft.fft(fft.rfft(grid, rows, axis=0), columns, axis=1, overwrite_x=True)
-    power = np.zeros(len(slopes))
-    for row, line in enumerate(spectrum):
-        places = slopes * (row * columns / rows) + columns // 2
-        line = fft.fftshift(line.real**2 + line.imag**2)
-        power += row / rows**2 / columns * np.interp(places, np.arange(columns), line)
-    return power
+    return sum_rays(spectrum, slopes * columns / rows) / rows**2 / columns
