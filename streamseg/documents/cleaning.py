@@ -14,17 +14,19 @@ import numpy as np
 from streamseg.documents.dropping import Separated, painted_out
 from streamseg.documents.features import BLOCK, block_means
 from streamseg.documents.flatten import multiply
-from streamseg.documents.grids import interpolated
+from streamseg.documents.grids import around, interpolated, nearest
 from streamseg.documents.ground import DARKEST_GROUND
-from streamseg.documents.morphology import dilated, eroded, smoothed
+from streamseg.documents.morphology import dilated, eroded, padded, smoothed
 from streamseg.documents.page import Page
 from streamseg.documents.strokes import Strokes
-from streamseg.documents.tones import Tones, tone_curve
+from streamseg.documents.tones import Tones, stroke_curves
 from streamseg.geometry import Box
 from streamseg.jit import kernel
 
 NEARLY = 2.5  # logits; a mark that falls short of being ink by less than this is kept, paler
 GROUND_RADIUS = 3  # blocks; with the smoothing, the ground then depends on no more than the halo
+BOLD_RADIUS = 3  # blocks around one that is all ink, in which strokes are taken to be broad
+EDGE = 3  # cells of the layout
 LEAST_GRAIN, MOST_GRAIN = 0.02, 0.06  # of the ground's light, that is taken for bare paper
 
 
@@ -32,9 +34,12 @@ class Cleaning(NamedTuple):
     """How one page is cleaned."""
 
     channels: int
-    curve: np.ndarray  # the level of a stroke, for each level against a white ground
+    curves: (
+        np.ndarray
+    )  # in R, G and B: the level of a stroke, for each level against a white ground
     tones: Tones | None
     dropped: np.ndarray  # for each of the page's inks, whether it is painted out
+    edge: np.ndarray  # by cell of the layout: where a doubtful mark is only the sheet's own edge
 
     @classmethod
     def of(
@@ -42,8 +47,9 @@ class Cleaning(NamedTuple):
     ) -> Cleaning:
         style = page.zones[0].style
         grain = np.clip(LEAST_GRAIN + style.grain, LEAST_GRAIN, MOST_GRAIN)
-        curve = tone_curve(page.paper, 1 - style.contrast, 1 - grain)
-        return cls(channels, curve, tones, np.array(dropped))
+        curves = stroke_curves(page.paper, 1 - style.contrast, 1 - grain)
+        outside = page.surround.offset > 0.5 if page.surround else np.zeros(page.tints.shape, bool)
+        return cls(channels, curves, tones, np.array(dropped), dilated(outside, EDGE))
 
 
 def cleaned_bitonal(cleaning: Cleaning, inked: np.ndarray) -> np.ndarray:
@@ -65,26 +71,51 @@ def cleaned(
     positive = ~planes if page.negative else planes.copy()
     out = np.full((len(planes), *box.shape), 255, np.uint8)
     if strokes.logits.max() > -NEARLY:
-        ground, belief = _ground(strokes), _belief(strokes.logits)
-        out[:] = positive
+        inked = block_means((strokes.logits > 0)[None] * np.uint8(255))
+        ground, belief = _ground(strokes, inked), _belief(strokes.logits)
+        if around(cleaning.edge, page.layout_side, strokes.box).any():
+            at_edge = nearest(cleaning.edge, page.layout_side, strokes.box, page.scale)
+            belief *= ~at_edge | (strokes.logits > 0)
+        if page.scale == 1:
+            bold = dilated(inked[0] == 255, BOLD_RADIUS).repeat(BLOCK, 1)
+            _smooth(padded(strokes.planes, 1), bold, place.top, place.left, out)
+        else:  # Its edges are soft already.
+            bold, out[:] = np.zeros((len(inked[0]), belief.shape[1]), bool), positive
         multiply(out, place, 255 / ground, BLOCK * page.scale)
         if separated and cleaning.dropped.any():
             changed = painted_out(out, belief, separated, cleaning.dropped, page.scale, place)
             if cleaning.tones:
                 under = interpolated(ground, BLOCK * page.scale, place)[:, changed]
                 positive[:, changed] = under * out[:, changed] / 255 + 0.5
-        _fade(out, _kept(belief, page.scale, place), cleaning.curve)
+        _fade(out, _kept(belief, bold, page.scale, place), cleaning.curves)
     if cleaning.tones:
         cleaning.tones.restore(out, positive, grounds, box)
     return _interleaved(out, cleaning.channels)
 
 
-def _ground(strokes: Strokes) -> np.ndarray:
+def _ground(strokes: Strokes, inked: np.ndarray) -> np.ndarray:
     """Each block's colour without its marks. A closing follows the edge of a shadow or a stain."""
     lightest = dilated(block_means(strokes.planes), GROUND_RADIUS).astype(np.float32)
-    solid = eroded(block_means((strokes.logits > 0)[None] * np.uint8(255)) == 255, 1)
-    np.maximum(lightest, strokes.ground[: len(lightest)], out=lightest, where=solid)
+    hidden = eroded(inked > 0, GROUND_RADIUS)
+    np.maximum(lightest, strokes.ground[: len(lightest)], out=lightest, where=hidden)
     return np.maximum(smoothed(eroded(lightest, GROUND_RADIUS)), DARKEST_GROUND)
+
+
+@kernel
+def _smooth(wider: np.ndarray, bold: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
+    """Take the grain from broad strokes. `wider` has a margin of 1, and `bold` a row a block."""
+    width = out.shape[2]
+    sums = np.empty(width + 2, np.uint16)
+    for channel in range(len(out)):
+        for y in range(out.shape[1]):
+            rows, is_bold = wider[channel, top + y :], bold[(top + y) // BLOCK, left:]
+            above, line, below = rows[0, left:], rows[1, left:], rows[2, left:]
+            for x in range(width + 2):
+                sums[x] = above[x] + 2 * line[x] + below[x]
+            pixels = out[channel, y]
+            for x in range(width):
+                mean, own = np.uint16(sums[x] + 2 * sums[x + 1] + sums[x + 2] + 8) >> 4, line[x + 1]
+                pixels[x] = mean if is_bold[x] else own
 
 
 @kernel
@@ -99,16 +130,17 @@ def _belief(logits: np.ndarray) -> np.ndarray:
     return belief
 
 
-def _kept(belief: np.ndarray, scale: int, place: Box) -> np.ndarray:
+def _kept(belief: np.ndarray, bold: np.ndarray, scale: int, place: Box) -> np.ndarray:
     """How much of each pixel's darkness stays, in 255ths: all on a stroke, and less beside it."""
-    near = dilated(belief, 1)
+    near = np.where(bold.repeat(BLOCK, 0), belief, dilated(belief, 1))
     kept = np.maximum(smoothed(near.astype(np.uint16)), near)
     return (kept[place.slices] if scale == 1 else interpolated(kept, scale, place)).astype(np.uint8)
 
 
 @kernel
-def _fade(flat: np.ndarray, kept: np.ndarray, curve: np.ndarray) -> None:
-    for plane in flat:
+def _fade(flat: np.ndarray, kept: np.ndarray, curves: np.ndarray) -> None:
+    for channel in range(len(flat)):
+        plane, curve = flat[channel], curves[channel]
         for y in range(len(kept)):
             line, shares = plane[y], kept[y]
             for x in range(line.size):

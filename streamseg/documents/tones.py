@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from streamseg.documents.flatten import multiply
 from streamseg.documents.grids import around, interpolated, nearest, shrunk
-from streamseg.documents.ground import DARKEST_GROUND, grey
-from streamseg.documents.layout import RIM, Region
-from streamseg.documents.morphology import dilated, eroded, filled, smoothed
+from streamseg.documents.ground import DARKEST_GROUND, VEIL, grey
+from streamseg.documents.layout import RIM, Region, without_holes
+from streamseg.documents.morphology import closed, dilated, eroded, filled, smoothed
 from streamseg.documents.page import Page
 from streamseg.geometry import Box, Shape, ceil_div
 from streamseg.jit import kernel
@@ -22,6 +23,7 @@ LEAST_BARE = 0.02  # of the page; with less bare paper, nothing shows what is wh
 PAPER_MEAN = 0.97  # of its lightest blocks, which the survey keeps
 OWN_HUE = 0.08  # in the logarithm of the light; bare paper keeps this near to its usual hue
 HIGHLIGHT = 0.98  # the share of a picture that must not be lighter than white
+ALIKE = 0.3  # of a fill's difference from the paper; ground that is nearer to it is more of it
 PAPER_TONE, OWN_TONE = 236, 216  # Beside a region, what is darker than paper belongs to it.
 NEVER, BESIDE, ALWAYS = range(3)  # where tones are kept, for a label or for a cell
 
@@ -35,6 +37,17 @@ def tone_curve(paper: np.ndarray, tone: float, white: float = 1.0) -> np.ndarray
     gamma = np.log(tone * max(float(grey(paper)), 1) / 255) / np.log(min(tone / white, 0.99))
     levels = np.minimum(np.arange(256) / (255 * white), 1) ** np.clip(gamma, 1, STEEPEST_GAMMA)
     return (255 * levels + 0.5).astype(np.uint8)
+
+
+def stroke_curves(paper: np.ndarray, tone: float, white: float) -> np.ndarray:
+    """A `tone_curve` for red, green and blue, which also gives a strong stroke the hue that it had.
+
+    Ink hides the paper, so black that is divided by a brown ground comes out blue.
+    """
+    depth = np.minimum((1 - np.arange(256) / 255) / (1 - max(tone, DARK_TONE)), 1)
+    cast = (paper / grey(paper))[:, None] ** depth**3
+    levels = np.maximum.accumulate(tone_curve(paper, tone, white) * cast, axis=1)
+    return (levels + 0.5).clip(0, 255).astype(np.uint8)
 
 
 class Tones(NamedTuple):
@@ -56,13 +69,17 @@ class Tones(NamedTuple):
             return region.offset > 0.5 if region else np.zeros(page.tints.shape, bool)
 
         pictures = inside(page.picture) & (of_labels[picture] == ALWAYS)
-        toned = pictures | inside(page.fill) & (of_labels[fills[page.tints]] == ALWAYS)
+        toned = pictures | _whole(
+            inside(page.fill) & (of_labels[fills[page.tints]] == ALWAYS), page
+        )
         toned |= nearest(~page.zones[0].cells, page.survey_side, image, side)
         if not toned.any():
             return None
-        cells = dilated(toned, RIM).astype(np.uint8) + eroded(toned, RIM)
+        cells = dilated(without_holes(toned), RIM).astype(np.uint8) + eroded(toned, RIM)
         step = ceil_div(max(page.bare.shape), LIGHT_CELLS)
-        white = _white(page, step, nearest(pictures, side, image, page.survey_side))
+        white = _white(
+            page, step, *nearest(np.array([toned, pictures]), side, image, page.survey_side)
+        )
         curve = tone_curve(white.mean(axis=(1, 2)), DARK_TONE)
         return cls(of_labels, side, cells, step * page.survey_side, 255 / white, curve)
 
@@ -74,11 +91,25 @@ class Tones(NamedTuple):
             _blend(out, scan, self.of_labels.take(grounds), cells, self.curve)
 
 
-def _white(page: Page, step: int, pictures: np.ndarray) -> np.ndarray:
+def _whole(fill: np.ndarray, page: Page) -> np.ndarray:
+    """With all that adjoins it in its own colour: a part that the layout missed would turn white."""
+    if not (core := eroded(fill, 1)).any():
+        return fill
+    paper = 255 - page.paper if page.negative else page.paper
+    tint = np.log((page.unmarked + np.float32(VEIL)) / (paper[:, None, None] + VEIL))
+    rows, columns = ndimage.distance_transform_edt(
+        ~core, return_distances=False, return_indices=True
+    )
+    own = tint[:, rows, columns]
+    alike = np.abs(tint - own).max(axis=0) < ALIKE * np.abs(own).max(axis=0)
+    return ndimage.binary_propagation(fill, mask=fill | closed(alike, 1))  # across bold letters
+
+
+def _white(page: Page, step: int, toned: np.ndarray, pictures: np.ndarray) -> np.ndarray:
     """What bare paper would look like, for each square of `step` cells of the survey."""
     ground = page.zones[0].ground.astype(np.float32)
     tint = np.log(ground / page.paper[:, None, None])
-    bare = eroded(page.bare, RIM) & (np.ptp(tint, axis=0) < OWN_HUE)
+    bare = eroded(page.bare & ~toned, RIM) & (np.ptp(tint, axis=0) < OWN_HUE)
     shares = shrunk(bare, step)
     if bare.mean() < LEAST_BARE:
         return np.full((3, *shares.shape), 255, np.float32)
