@@ -28,7 +28,6 @@ from streamseg.review.report import write_report
 from streamseg.segmenter import Method, Model, Segmenter
 from streamseg.viewer.options import Viewing
 from streamseg.viewer.running import Viewer
-from streamseg.writers.page import PageWriter
 
 if TYPE_CHECKING:
     from streamseg.jobs.volume.run import Volume
@@ -81,7 +80,7 @@ def clean(
     `options` are those of `streamseg.clean_options.Cleaning`, such as `drop="red"` or `crop=True`.
     """
     settings = Cleaning.of(options)
-    page = {"main_writer": PageWriter, "main_settings": settings.page_settings}
+    page = settings.main_output(image)
     return _label(image, output, _checked_layers(method, polarity), settings, clean_image, **page)
 
 

@@ -130,6 +130,26 @@ class PageWriter(Writer):
             )
 
 
+class _PngPageWriter(PageWriter):
+    suffix = ".png"
+
+
+class _JpegPageWriter(PageWriter):
+    suffix = ".jpg"
+
+
+class _ZarrPageWriter(PageWriter):
+    suffix = ".zarr"
+
+
+FOLDER_WRITERS = {
+    "tif": PageWriter,
+    "png": _PngPageWriter,
+    "jpg": _JpegPageWriter,
+    "zarr": _ZarrPageWriter,
+}
+
+
 def _stored(job: Job, stage: str, source: Source, codec: Codec) -> TileStore:
     """Under a name that a rerun finds only if it would store the same."""
     name = text_digest(str(source.identity()))[:12]
