@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from streamseg import cli
 from streamseg.demo import FILES
@@ -18,6 +20,11 @@ def test_it_finds_the_inks_that_it_drew_and_runs_twice(capsys):
     printed = capsys.readouterr().out
     assert "peak memory" in printed
     assert all(f"streamseg-demo/{name}" in printed for name in FILES)
+    page = np.asarray(Image.open("streamseg-demo/clean.jpg")).astype(int)
+    red, green, blue = np.moveaxis(page, 2, 0)
+    assert np.median(page) == 255 and (red > green + 80).any()
+    assert (green > np.maximum(red, blue) + 30).sum() < 20  # The stamp has gone.
+    assert Path("streamseg-demo/book.pdf").read_bytes().startswith(b"%PDF")
     Path("streamseg-demo/notes.txt").write_text("mine")
 
     assert cli.run(["demo", *SMALL, "--json"]) == 0

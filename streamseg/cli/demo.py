@@ -16,7 +16,7 @@ from streamseg.text import megabytes, printable
 @click.argument("directory", metavar="[DIR]", default="streamseg-demo")
 @options_of(Demonstrating, but=("overwrite", "scheduler"))
 def demo(directory: str, quiet: bool, as_json: bool, **values: Any) -> None:
-    """Make a large synthetic scan, segment it, and say where to look.
+    """Make a large synthetic scan, segment, clean and bind it, and say where to look.
 
     The files go to DIR, by default streamseg-demo. Only the demo's own files are ever replaced.
     """

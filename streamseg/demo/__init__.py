@@ -17,8 +17,12 @@ from streamseg.jobs.labelling import Pipeline
 from streamseg.locations import Location
 from streamseg.options import Labelling, Running
 from streamseg.parameters import parameter
+from streamseg.pdf_options import Binding
 from streamseg.result import Result
+from streamseg.segmenter import Segmenter
 from streamseg.store.destination import Destination
+from streamseg.writers.base import Writer
+from streamseg.writers.page import PageWriter
 from streamseg.writers.preview import PreviewWriter
 
 FILES = {
@@ -27,7 +31,10 @@ FILES = {
     "scan.tif": "the scan",
     "clusters.tif": "its clusters, from `streamseg segment`",
     "layers.tif": "its paper and inks, from `streamseg layers`",
+    "clean.jpg": "the page on white without its stamp, from `streamseg clean --drop green`",
+    "book.pdf": "the scan as a small layered PDF, from `streamseg pdf`",
 }
+STAMP = "green"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,30 +53,38 @@ class Demonstration(NamedTuple):
     peak_memory: int | None
 
 
-def _budgets(options: Demonstrating) -> list[int]:
-    """For IC, `layers` and the report: what the steps before each leave of the budget.
+def _budgets(options: Demonstrating) -> dict[str, int]:
+    """For each verb, what is left beside the libraries that only the steps before it loaded.
 
     It also refuses too small a budget before anything is drawn.
     """
     from streamseg.demo.drawing import header_for
+    from streamseg.writers.pdf.page import PdfPageWriter
 
     header, resources = header_for(options.megapixels), Resources(options.budget, workers=1)
-    needs, budgets = [], [options.budget]
-    for method in (IC(), Layers()):
-        pipeline = Pipeline(method, Labelling(), resources)
-        needs += pipeline.needs("the demo", header, [PreviewWriter("preview.png", method)])
-        resources.load(needs)
-        budgets.append(options.budget - library_bytes(resources.libraries))
+    steps: dict[str, tuple[Segmenter, Writer]] = {
+        "segment": (IC(), PreviewWriter("preview.png", IC())),
+        "layers": (Layers(), PreviewWriter("preview.png", Layers())),
+        "clean": (Layers(), PageWriter("clean.jpg", Layers(), STAMP)),
+        "pdf": (Layers(), PdfPageWriter("book.pdf", Layers(), **Binding().page_settings)),
+    }
+    needs, budgets = [], {}
+    for verb, (method, writer) in steps.items():
+        own = Resources(options.budget, workers=1)
+        own.load(step := Pipeline(method, Labelling(), own).needs("the demo", header, [writer]))
+        budgets[verb] = options.budget - library_bytes(resources.libraries - own.libraries)
+        resources.load(step)
+        needs += step
     resources.require(needs)
-    return budgets
+    return budgets | {"report": options.budget - library_bytes(resources.libraries)}
 
 
 def run_demo(directory: Location, options: Demonstrating) -> Demonstration:
     from streamseg.demo.drawing import draw
 
     started, folder = time.perf_counter(), DemoFolder(directory, FILES)
-    for_ic, for_layers, for_report = _budgets(options)
-    page, preview, scan, clusters, layers = map(folder.path, FILES)
+    budgets = _budgets(options)
+    page, preview, scan, clusters, layers, cleaned, book = map(folder.path, FILES)
     shared: dict[str, Any] = {
         "workers": options.workers,
         "progress": options.progress,
@@ -78,11 +93,15 @@ def run_demo(directory: Location, options: Demonstrating) -> Demonstration:
     with folder.making(scan), Destination(scan).saving(overwrite=True) as draft:
         draw(draft.path, options.megapixels, options.progress)
     with folder.making(clusters):
-        clustered = api.segment(scan, clusters, memory=for_ic, **shared)
+        clustered = api.segment(scan, clusters, memory=budgets["segment"], **shared)
     with folder.making(layers, preview):
-        layered = api.layers(scan, layers, preview=preview, memory=for_layers, **shared)
+        layered = api.layers(scan, layers, preview=preview, memory=budgets["layers"], **shared)
+    with folder.making(cleaned):
+        api.clean(scan, cleaned, drop=STAMP, memory=budgets["clean"], **shared)
+    with folder.making(book):
+        api.pdf(scan, book, memory=budgets["pdf"], **shared)
     with folder.making(page):
-        api.report(scan, layers, page, memory=for_report, **shared)
+        api.report(scan, layers, page, memory=budgets["report"], **shared)
     files = {folder.path(name): meaning for name, meaning in FILES.items()}
     seconds = time.perf_counter() - started
     return Demonstration(clustered, layered, files, seconds, machine.peak_memory())
