@@ -44,11 +44,12 @@ def test_a_mask_is_all_ink_in_black_at_the_true_resolution(page, name, monkeypat
             assert (first.compression, first.is_tiled) == (GROUP_4, False)
 
 
-def test_a_tiff_mask_keeps_the_georeferencing(page):
+def test_a_tiff_mask_keeps_the_georeferencing_and_its_paper_is_nodata(page):
     page.with_suffix(".tfw").write_text("2\n0\n0\n-2\n401\n899\n")
-    ss.layers(page, mask=page.with_name("mask.tif"))
+    labels = ss.layers(page, mask=page.with_name("mask.tif")).labels
     with rasterio.open(page.with_name("mask.tif")) as mask:
         assert mask.transform == rasterio.Affine(2, 0, 400, 0, -2, 900)
+        np.testing.assert_array_equal(mask.read_masks(1) > 0, np.asarray(labels) > 0)
 
 
 @pytest.mark.parametrize(

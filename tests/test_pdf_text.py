@@ -26,7 +26,7 @@ SCRIPTS = [
     "हिन्दी 𐌰𐌱𐌲",
     "שלום",
     "سلام",
-]  # noqa: RUF001
+]
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 needs_tesseract = pytest.mark.skipif(not shutil.which("tesseract"), reason="needs Tesseract")
 FACE = ImageFont.load_default(44)

@@ -24,6 +24,7 @@ JOBS = {
     "relabel": lambda image, folder: ss.segment(image, folder / "out.zarr", ss.IC(relabel=True)),
     "akm": lambda image, folder: ss.segment(image, folder / "out.tif", ss.AKM()),
     "layers": lambda image, folder: ss.layers(image, folder / "out.tif", mask=folder / "mask.tif"),
+    "clean": lambda image, folder: ss.clean(image, folder / "out.png", crop=True, deskew=True),
     "fit ic": lambda image, folder: ss.fit([image, image], folder / "out.json"),
     "fit akm": lambda image, folder: ss.fit([image, image], folder / "out.json", ss.AKM()),
 }
@@ -44,7 +45,9 @@ def compiled(name, image, tmp_path_factory):
 
 
 def outcome(result):
-    return result if isinstance(result, ss.Model) else np.asarray(result.labels).tobytes()
+    if isinstance(result, ss.Model):
+        return result
+    return np.asarray(getattr(result, "labels", result)).tobytes()
 
 
 def at_step(monkeypatch, step, act):
