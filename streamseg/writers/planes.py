@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamseg.engine.plan import TILE, Demand
 from streamseg.engine.planes import Plane
 from streamseg.geometry import Shape
 from streamseg.readers import Header, Patch
@@ -37,9 +38,16 @@ def cleaned_plane(
     )
 
 
+class _PixelsPlane(Plane):
+    @property
+    def demand(self) -> Demand:
+        """It is a few copies of a tile without its halo."""
+        return super().demand.but(pixel_bytes=0) + Demand(worker_bytes=3 * 3 * TILE**2, passes=0)
+
+
 def pixels_plane(header: Header) -> Plane:
     """The scan in 8-bit grey or RGB. Invalid pixels are white."""
-    return Plane(
+    return _PixelsPlane(
         PIXELS, np.uint8, _channels(header), codec=scratch_codec(header.shape), of_pixels=_shown
     )
 
