@@ -2,24 +2,29 @@
 
 import os
 import signal
+import uuid
+from functools import partial
 
 import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from distributed import Client, LocalCluster
 from pictures import force_plan, picture, run_process, save
 
 import streamseg as ss
+from streamseg.engine import cluster, pace
 from streamseg.readers.tiff.cells import CellSource
+from streamseg.store.paths import StorePath
 
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     scratch = str(tmp_path_factory.mktemp("workers"))
-    with LocalCluster(n_workers=2, local_directory=scratch, **settings) as cluster:
-        yield cluster.scheduler_address
+    with LocalCluster(n_workers=2, local_directory=scratch, **settings) as local:
+        yield local.scheduler_address
 
 
 @pytest.fixture
@@ -97,3 +102,56 @@ def test_an_error_whose_cause_does_not_pickle_keeps_its_type(address, tmp_path):
     with pytest.raises(ss.InputError, match=r"cut\.png: cannot read"):
         ss.segment(tmp_path / "cut.png", tmp_path / "out.tif", ss.AKM(), scheduler=address)
     assert os.listdir(tmp_path) == ["cut.png"]
+
+
+def test_the_client_touches_no_tile_of_a_zarr_output(image, address, tmp_path, monkeypatch):
+    expected, touched = ss.segment(image, method=ss.AKM()).labels, []
+    for name in ("read", "write"):
+
+        def watched(folder, file, *rest, act=getattr(StorePath, name)):  # noqa: B008
+            touched.append(f"{folder.path}/{file}")
+            return act(folder, file, *rest)
+
+        monkeypatch.setattr(StorePath, name, watched)
+    ss.segment(image, tmp_path / "out.zarr", ss.AKM(), scheduler=address)
+    assert touched and not [path for path in touched if "/c/" in path or "/labels-" in path]
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "out.zarr" / "0"), expected)
+
+
+def test_a_function_is_unpickled_once_by_each_worker_and_never_by_the_scheduler(
+    address, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(cluster, "PIECE_BYTES", 100)
+
+    def opened():
+        (tmp_path / f"{os.getpid()} {uuid.uuid4()}").touch()
+        return 100
+
+    class Opening:
+        def __reduce__(self):
+            return opened, ()
+
+    results = []
+    with Client(address) as client:
+        cluster.Cluster(client).map(partial(max, Opening()), range(90, 120), results.append)
+        workers = client.run(os.getpid).values()
+    assert results == [max(100, number) for number in range(90, 120)]
+    openers = [int(path.name.split()[0]) for path in tmp_path.iterdir()]
+    assert len(set(openers)) == len(openers) and set(openers) <= set(workers)
+
+
+def test_workers_combine_totals_where_the_client_is_the_limit(address, tmp_path, monkeypatch):
+    force_plan(monkeypatch, tile=(64, 64), run=2)
+    monkeypatch.setattr(pace, "CLIENT_SHARE", 1e-6)
+    image, steps = save(tmp_path / "in.tif", picture(2, (640, 640)), tile=(64, 64)), []
+    model = ss.fit(image, None, ss.AKM(), scheduler=address, progress=lambda *s: steps.append(s))
+    assert model == ss.fit(image, None, ss.AKM())
+    assert len(steps) < 20  # There are 50 usual runs.
+
+
+@pytest.mark.parametrize("method", [ss.AKM(), ss.Layers()], ids=lambda method: method.name)
+def test_the_client_of_a_fit_opens_no_page(method, address, tmp_path, monkeypatch):
+    pages = [save(tmp_path / f"{seed}.tif", picture(seed, (90, 80))) for seed in range(12)]
+    expected = ss.fit(pages, None, method)
+    monkeypatch.setattr(CellSource, "__init__", lambda *_: pytest.fail("the client opened a page"))
+    assert ss.fit(pages, None, method, scheduler=address) == expected

@@ -14,6 +14,7 @@ from pictures import force_plan, picture
 
 import streamseg as ss
 from streamseg.engine import runners
+from streamseg.engine.cluster import Cluster
 
 
 @pytest.mark.parametrize(("workers", "ahead"), [(1, 2), (2, 1), (3, 2), (4, 8)])
@@ -77,7 +78,7 @@ def test_workers_that_join_late_are_kept_busy():
         ) as cluster,
         Client(cluster) as client,
     ):
-        runner = runners.Cluster(client)
+        runner = Cluster(client)
         assert runner.workers == 1
         runner.run([task] * 60, take)
         assert len({address for address, _ in results}) == runner.workers == 5

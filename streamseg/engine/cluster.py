@@ -25,7 +25,15 @@ from streamseg.errors import StreamsegError, options_are_flags, spell_options_as
 T = TypeVar("T")
 R = TypeVar("R")
 RECOUNT_SECONDS = 0.5  # how soon new workers are noticed
+PIECE_BYTES = 1 << 22  # The scheduler holds a copy of one for each worker that is fetching it.
 LINGER_SECONDS = 5  # that an idle worker keeps a function, with its open files and caches
+
+
+class _Posted(NamedTuple):
+    """Where a pickled function lies among the scheduler's metadata."""
+
+    name: str
+    pieces: int
 
 
 class Cluster:
@@ -85,8 +93,10 @@ class Cluster:
         ahead: int,
     ) -> None:
         remaining, running = map(_pickled, items), deque[Any]()
-        with _failures_in_words(), self._posted(function) as name:
-            submit = partial(self._client.submit, _on_worker, name, options_are_flags(), pure=False)
+        with _failures_in_words(), self._posted(function) as posted:
+            submit = partial(
+                self._client.submit, _on_worker, *posted, options_are_flags(), pure=False
+            )
             try:
                 while True:
                     while len(running) < ahead * self.workers and (item := next(remaining, None)):
@@ -100,11 +110,15 @@ class Cluster:
                     self._client.cancel(list(running))
 
     @contextmanager
-    def _posted(self, function: object) -> Iterator[str]:
-        """Leave a function with the scheduler, under a name. Each worker fetches it once."""
-        self._client.set_metadata(name := f"streamseg-{uuid.uuid4().hex}", _pickled(function))
+    def _posted(self, function: object) -> Iterator[_Posted]:
+        """Leave a function with the scheduler. Each worker fetches it once."""
+        name, content = f"streamseg-{uuid.uuid4().hex}", _pickled(function)
+        starts = range(0, len(content), PIECE_BYTES)
         try:
-            yield name
+            for piece, start in enumerate(starts):
+                self._client.set_metadata([name, piece], content[start : start + PIECE_BYTES])
+            del content
+            yield _Posted(name, len(starts))
         finally:
             if self._client.status == "running":
                 self._client.set_metadata(name, None)
@@ -150,11 +164,11 @@ class _Kept(NamedTuple):
 _kept: dict[int, _Kept] = {}  # by thread, since the plan gives each thread its own caches
 
 
-def _on_worker(name: str, as_flags: bool, item: bytes) -> tuple[Any, float]:
+def _on_worker(name: str, pieces: int, as_flags: bool, item: bytes) -> tuple[Any, float]:
     spell_options_as_flags(as_flags)
     tame_allocator()
     try:
-        with _function_named(name) as function:
+        with _fetched(_Posted(name, pieces)) as function:
             started = time.perf_counter()
             return function(pickle.loads(item)), time.perf_counter() - started
     except StreamsegError as error:
@@ -164,18 +178,19 @@ def _on_worker(name: str, as_flags: bool, item: bytes) -> tuple[Any, float]:
 
 
 @contextmanager
-def _function_named(name: str) -> Iterator[Callable[[Any], Any]]:
+def _fetched(posted: _Posted) -> Iterator[Callable[[Any], Any]]:
     from distributed import get_worker
     from distributed.utils import sync
 
     worker, thread = get_worker(), threading.get_ident()
-    if (kept := _kept.pop(thread, None)) and kept.name == name:
+    if (kept := _kept.pop(thread, None)) and kept.name == posted.name:
         function = kept.function
     else:
         del kept  # The budget has no room for both.
-        function = pickle.loads(sync(worker.loop, worker.scheduler.get_metadata, keys=[name]))
+        get = partial(sync, worker.loop, worker.scheduler.get_metadata)
+        function = pickle.loads(b"".join(get(keys=[posted.name, n]) for n in range(posted.pieces)))
     yield function
-    _kept[thread] = _Kept(name, function, now := time.monotonic())
+    _kept[thread] = _Kept(posted.name, function, now := time.monotonic())
     worker.loop.add_callback(worker.loop.call_later, LINGER_SECONDS, _forget, thread, now)
 
 

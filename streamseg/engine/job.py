@@ -71,13 +71,11 @@ class Job:
     @contextmanager
     def tile_pass(self, name: str, source: Source, demand: Demand) -> Iterator[TilePass]:
         """A pass over `source` as it is stored. It may use the whole budget until it is closed."""
-        resources = self.resources.suited_to(source, demand, self.folder)
-        plan = resources.plan(source, demand)
+        plan, self.runner = self._planned(source, demand)
         self.projected_bytes = max(self.projected_bytes, plan.projected_bytes)
-        self.runner = runner = resources.cluster or Threads(plan.workers)
         folder = self.folder / name
         with self.watching(name, source), ExitStack() as stack:
-            if resources.process_bytes:  # Pages side by side reuse what the others free.
+            if self.resources.process_bytes:  # Pages side by side reuse what the others free.
                 stack.callback(machine.release_freed_memory)
             if plan.spool == "memory":
                 source = stack.enter_context(self._spool_to_memory(source, plan))
@@ -85,20 +83,13 @@ class Job:
                 scratch = folder
                 if not folder.is_local:  # A spool needs random access.
                     scratch = StorePath.at(stack.enter_context(temporary_folder()))
-                source = stack.enter_context(self._spool_to_disk(source, plan, scratch, runner))
+                source = stack.enter_context(
+                    self._spool_to_disk(source, plan, self.runner, scratch)
+                )
             elif plan.cache_bytes:
                 source = stack.enter_context(Cached(source, plan.cache_bytes, plan.fetches))
-            yield TilePass(
-                source,
-                plan,
-                runner,
-                folder,
-                self.checkpoints,
-                self.codec,
-                self.progress,
-                None,
-                name,
-            )
+            kept = folder, self.checkpoints, self.codec
+            yield TilePass(source, plan, self.runner, *kept, self.progress, scope=name)
 
     @contextmanager
     def normalised_pass(
@@ -129,10 +120,12 @@ class Job:
 
     def spooled(self, name: str, source: Source) -> Source:
         """A copy on disk that tasks can read at random, during a pass over another source."""
-        resources = self.resources.suited_to(source, Demand(), self.folder)
-        plan = resources.plan(source, Demand())
-        runner = resources.cluster or Threads(plan.workers)
-        return self._spool_to_disk(source, plan, self.folder / name, runner)
+        return self._spool_to_disk(source, *self._planned(source, Demand()), self.folder / name)
+
+    def _planned(self, source: Source, demand: Demand) -> tuple[Plan, Runner]:
+        resources = self.resources.suited_to(source, demand, self.folder)
+        plan = resources.plan(source, demand)
+        return plan, resources.cluster or Threads(plan.workers)
 
     def _spool_to_memory(self, source: Source, plan: Plan) -> Source:
         spool = MemorySpool(source)
@@ -140,7 +133,7 @@ class Job:
         return spool
 
     def _spool_to_disk(
-        self, source: Source, plan: Plan, folder: StorePath, runner: Runner
+        self, source: Source, plan: Plan, runner: Runner, folder: StorePath
     ) -> Source:
         os.makedirs(folder.path, exist_ok=True)
         spool = DiskSpool(source.name, source.header, f"{folder.path}/spool")

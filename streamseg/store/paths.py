@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 R = TypeVar("R")
-REQUESTS = 16  # that one worker has under way to remote storage
+REQUESTS, MOST_REQUESTS = 16, 128  # under way to remote storage: of a worker, and of a process
 
 
 @dataclass(frozen=True)
@@ -115,8 +117,21 @@ def overlapped(request: Callable[[T], R], items: Sequence[T], most: int) -> list
     """Make requests that mostly wait, up to `most` at once."""
     if min(most, len(items)) <= 1:
         return list(map(request, items))
-    with ThreadPoolExecutor(most, "streamseg-request") as pool:
-        return list(pool.map(request, items))
+    pool, under_way, futures = _request_pool(os.getpid()), threading.Semaphore(most), []
+    try:
+        for item in items:
+            under_way.acquire()
+            futures.append(pool.submit(request, item))
+            futures[-1].add_done_callback(lambda _: under_way.release())
+    finally:
+        wait(futures)  # None may land after a failed run has cleared up.
+    return [future.result() for future in futures]
+
+
+@functools.lru_cache(maxsize=1)
+def _request_pool(process: int) -> ThreadPoolExecutor:
+    """Starting a thread costs more than a request. A forked process needs a pool of its own."""
+    return ThreadPoolExecutor(MOST_REQUESTS, "streamseg-request")
 
 
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:
