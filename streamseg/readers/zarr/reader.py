@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import zarr
@@ -22,6 +23,7 @@ from streamseg.readers.zarr.chunks import direct_reader
 from streamseg.readers.zarr.stores import QUIET_ZARR, find_image
 
 HUGE_CELL_BYTES = 32 * MIB
+FEW_FOLDERS = 4  # So few are channels or planes, and not rows.
 
 
 class ZarrSource(ArraySource):
@@ -123,5 +125,17 @@ def _local_stamps(folder: str) -> Iterator[str]:
 
 def _remote_stamps(location: str) -> Iterator[str]:
     filesystem, path = filesystem_of(location)
-    for _, _, files in filesystem.walk(path, detail=True, on_error="raise"):
-        yield from (f"{details['name']} {stamp_of(details)}" for details in files.values())
+    return (f"{file['name']} {stamp_of(file)}" for file in _remote_files(filesystem, path))
+
+
+def _remote_files(filesystem: Any, path: str) -> Iterator[dict[str, Any]]:
+    """Row by row. A request for each folder would be one for each chunk of an RGB array, and one
+    listing of them all would not fit the budget."""
+    entries = filesystem.ls(path, detail=True)
+    folders = [entry["name"] for entry in entries if entry["type"] == "directory"]
+    yield from (entry for entry in entries if entry["type"] != "directory")
+    for folder in folders:
+        if len(folders) > FEW_FOLDERS:
+            yield from filesystem.find(folder, detail=True).values()
+        else:
+            yield from _remote_files(filesystem, folder)
