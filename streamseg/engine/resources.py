@@ -90,12 +90,16 @@ class Resources:
     def less(self, taken: int) -> Resources:
         return replace(self, process_bytes=self.process_bytes + taken)
 
-    def side_by_side(self, pages: int) -> tuple[int, Resources]:
-        """How many pages one process labels at once, and the resources of each."""
+    def side_by_side(self, pages: int, least: int = PAGE_BYTES) -> tuple[int, Resources]:
+        """How many pages one process labels at once, and the resources of each.
+
+        `least` is what most pages need. A second page gains more than the first one's cache does.
+        """
         if self.cluster:  # Its threads all take pages, whatever we would prefer.
             slots, workers = self.cluster.threads_per_process, 1
         else:
-            slots = max(1, min(self.workers, pages, self.spare_bytes // PAGE_BYTES))
+            room = max(self.spare_bytes // PAGE_BYTES, min(2, self.spare_bytes // least))
+            slots = max(1, min(self.workers, pages, room))
             workers = self.workers // slots
         share, paid_for = self.spare_bytes // slots, frozenset(self.libraries)
         return slots, Resources(share, workers, None, 0, self.libraries, paid_for)
