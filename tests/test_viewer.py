@@ -372,6 +372,16 @@ def test_pages_can_be_opened_and_closed_while_their_tiles_are_read(job):
         assert not thread.is_alive()
 
 
+def test_the_list_follows_a_running_job(job, model):
+    with ss.view("scans", "out") as viewer:
+        first = listing(viewer.url)[0]["a.tif"][8]
+        assert tile(viewer.url, f"pages/{first}/scan/1/0/0.png").status == 200
+        save("scans/later.tif", COLOURS[stripes()])
+        ss.segment("scans", "out", model)
+        for id in (listing(viewer.url)[0]["later.tif"][8], first):
+            assert tile(viewer.url, f"pages/{id}/scan/1/0/0.png").status == 200
+
+
 def test_a_folder_of_cleaned_pages_is_refused():
     Path("scans").mkdir()
     save("scans/a.tif", ruled_page()[:200, :300])

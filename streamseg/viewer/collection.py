@@ -70,22 +70,38 @@ class _Entry(NamedTuple):
 
 
 class Folder:
+    listing: bytes  # in gzip: a line for each page, and a last one on what the job has yet to do
+
     def __init__(self, root: str, results: str, options: Viewing) -> None:
         self.name, self._options = public_name(root), options
-        self.held_bytes = 2 * listing_bytes(results)  # Kept, and as much while it is read again.
+        self.held_bytes = listing_bytes(results)  # As much again is taken while it is read.
         self.root, self.results = os.path.abspath(root), os.path.abspath(results)
         self._checked_file = Path(self.results, CHECKED)
         self._entries: dict[str, _Entry] = {}
         self._assessments: dict[str, Assessment | None] = {}
+        self._errors: dict[str, str] = {}
         self._lock, self._stamps = threading.Lock(), list[str]()
 
-    def listing(self) -> bytes:
-        """In gzip, a line for each page, and a last one on what the job has yet to do."""
-        with self._lock:
-            stamps = [file_stamp(str(file)) for file in manifests(self.results)]
-            if stamps != self._stamps:
-                self._listing, self._stamps = self._read(), stamps
-            return self._listing
+    @property
+    def is_stale(self) -> bool:
+        return self._manifest_stamps() != self._stamps
+
+    def read(self) -> None:
+        stamps, backlog, content = self._manifest_stamps(), Backlog(), io.BytesIO()
+        entries, assessments, errors = {}, {}, {}
+        with gzip.open(content, "wt", compresslevel=1) as file:
+            for row in checked_rows(self.root, self.results, self._options):
+                with blaming(self.results, row):
+                    entries[id := page_id(row)] = _entry_of(row)
+                    file.write(listed(row, id))
+                    backlog.add(row)
+                if row["output"] is None:
+                    errors[id] = row["error"]
+                elif assessment := assessment_in(self.results, row):
+                    assessments[id] = assessment
+            file.write(json.dumps(backlog.in_words(self.root, self.results)))
+        self._entries, self._assessments, self._errors = entries, assessments, errors
+        self.listing, self._stamps = content.getvalue(), stamps
 
     def require_labels(self) -> None:
         """A folder of cleaned pages has a manifest too."""
@@ -99,7 +115,7 @@ class Folder:
     def files(self, id: str) -> PageFiles:
         row = self._entry(id)._asdict()
         if row["output"] is None:
-            raise InputError(self.row(id)["error"])
+            raise InputError(self._errors[id])
         with blaming(self.results, row):
             paths = files_of(self.root, self.results, row)
         return PageFiles(
@@ -138,19 +154,8 @@ class Folder:
             raise _no_such_page()
         return self._entries[id]
 
-    def _read(self) -> bytes:
-        entries, assessments, backlog, content = {}, {}, Backlog(), io.BytesIO()
-        with gzip.open(content, "wt", compresslevel=1) as file:
-            for row in checked_rows(self.root, self.results, self._options):
-                with blaming(self.results, row):
-                    entries[id := page_id(row)] = _entry_of(row)
-                    file.write(listed(row, id))
-                    backlog.add(row)
-                if assessment := assessment_in(self.results, row):
-                    assessments[id] = assessment
-            file.write(json.dumps(backlog.in_words(self.root, self.results)))
-        self._entries, self._assessments = entries, assessments
-        return content.getvalue()
+    def _manifest_stamps(self) -> list[str]:
+        return [file_stamp(str(file)) for file in manifests(self.results)]
 
     def _checked(self) -> set[_Entry]:
         checked: set[_Entry] = set()

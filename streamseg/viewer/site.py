@@ -12,10 +12,11 @@ from typing import Any
 
 from PIL import Image
 
+from streamseg.engine.plan import library_bytes
 from streamseg.engine.resources import Resources
 from streamseg.engine.tile_pass import Progress
 from streamseg.errors import UsageError
-from streamseg.jobs.correcting import redo, redo_page
+from streamseg.jobs.correcting import Preview, redo, redo_page
 from streamseg.options import Running
 from streamseg.review.markup import template
 from streamseg.viewer import iiif
@@ -43,7 +44,7 @@ class Site:
         self._collection, self._resources = collection, resources
         self._shelf = Shelf(resources.less(collection.held_bytes))
         self._saving: Errand[dict[str, Any]] | None = None
-        self._starting_to_save = threading.Lock()
+        self._emptying = threading.Lock()
         self._routes: dict[str, Callable[..., Response]] = {
             "GET ": self._html,
             "GET pages": self._listing,
@@ -65,7 +66,7 @@ class Site:
         """Meet what is wrong with the call before anything listens."""
         if isinstance(self._collection, Folder):
             self._shelf.resources.check_fits_a_page()
-            self._collection.listing()
+            self._collection.read()
             self._collection.require_labels()
         else:
             self._open(ONLY_PAGE)
@@ -104,6 +105,10 @@ class Site:
             raise _absent("this is one result, and not a folder")
         return self._collection
 
+    @property
+    def _is_saving(self) -> bool:
+        return bool(self._saving and self._saving.is_running)
+
     def _html(self, _: Request) -> Response:
         nonce, collection = secrets.token_urlsafe(), self._collection
         only = "" if isinstance(collection, Folder) else ONLY_PAGE
@@ -114,7 +119,12 @@ class Site:
         return Response(html.encode(), "text/html; charset=utf-8", headers=policy)
 
     def _listing(self, _: Request) -> Response:
-        return Response(self._folder.listing(), headers={"Content-Encoding": "gzip"})
+        folder = self._folder
+        with self._emptying:
+            if folder.is_stale and not self._is_saving:
+                with self._shelf.emptied("the list of pages is being read"):
+                    folder.read()
+        return Response(folder.listing, headers={"Content-Encoding": "gzip"})
 
     def _page(self, request: Request, id: str) -> Response:
         """With `ahead`, the page is not in view yet, and is only got ready."""
@@ -173,12 +183,13 @@ class Site:
         if hints_of(page).get("digest", "") != request.body.get("replaces"):
             raise UsageError("the page's hints file has changed since it was opened: reload")
 
+        # The job counts its own libraries, but not those that only the viewer has loaded.
+        header = page.labelled.image.header
+        others = self._resources.libraries - header.libraries - Preview.demand(header).libraries
+        budget = self._resources.budget - collection.held_bytes - library_bytes(others)
+
         def work(progress: Progress) -> dict[str, Any]:
-            budget, workers = (
-                self._resources.budget - collection.held_bytes,
-                self._resources.workers,
-            )
-            options = Running(memory=budget, workers=workers, progress=progress)
+            options = Running(memory=budget, workers=self._resources.workers, progress=progress)
             with self._shelf.emptied("a page is being labelled again"):
                 if isinstance(collection, OneResult):
                     redo(page.files.image, page.files.output, hints, options)
@@ -188,8 +199,8 @@ class Site:
                 )
                 return {"done": True, "line": collection.replace(row)}
 
-        with self._starting_to_save:
-            if self._saving and self._saving.is_running:
+        with self._emptying:
+            if self._is_saving:
                 raise Closed("a page is being labelled again")
             self._saving = Errand(work)
         return self._saved(request)

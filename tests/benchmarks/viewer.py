@@ -75,11 +75,15 @@ def correct(session, random, side):
     slide = "Object.assign(document.querySelector('#sensitivity'), { value: %g })"
     changed = ".dispatchEvent(new Event('change'))"
     row("Preview of a sensitivity", [wait(session, slide % v + changed) for v in (0.3, 0.6, 0.7)])
+    click(session, "#revert")
     row("Preview of a polarity", [click(session, f"[value={v}]") for v in ("negative", "positive")])
     click(session, "#revert")
     click(session, "[value=outline]")
-    corners = [(-600, -400), (600, -400), (600, 400), (-600, 400)]
-    row("Preview of an outline", [draw(session, corner, 0) for corner in corners][2:])
+    times = []
+    for x, y in side * np.array([(0.05, 0.05), (0.95, 0.05), (0.95, 0.95), (0.05, 0.95)]):
+        wait(session, f"location.hash = 'x={x}&y={y}&zoom=1&show=overlay'")
+        times.append(draw(session, (0, 0), 0))
+    row("Preview of an outline", times[2:])
     click(session, "#revert")
 
 
