@@ -33,6 +33,10 @@ class Access(Source):
     def has(self, box: Box) -> bool:
         return True
 
+    def has_all(self, seconds: float) -> bool:
+        """Whether it has all its pixels, within this time."""
+        return True
+
     def read(self, box: Box) -> Patch:
         return self._cached.read(box)
 
@@ -63,6 +67,10 @@ class Arriving(DiskSpool, Access):
     def has(self, box: Box) -> bool:
         """After a failure too, so that it is met."""
         return bool(self._failure) or self._is_whole(box)
+
+    def has_all(self, seconds: float) -> bool:
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
 
     def read(self, box: Box) -> Patch:
         with self._changed:
@@ -119,11 +127,15 @@ def reading_bytes(header: Header) -> int:
     return header.reading_bytes if _is_read_in_place(header) else 0
 
 
-def access_bytes(header: Header, workers: int) -> int:
-    """What is held while it is open."""
+def held_bytes(header: Header) -> int:
+    return header.resident_bytes + _cache_bytes(header) * _is_read_in_place(header)
+
+
+def copying_bytes(header: Header, workers: int) -> int:
+    """Until it has all its pixels."""
     if _is_read_in_place(header):
-        return header.resident_bytes + _cache_bytes(header)
-    return header.resident_bytes + _strands(header, workers) * header.reading_bytes + COPYING_BYTES
+        return 0
+    return _strands(header, workers) * header.reading_bytes + COPYING_BYTES
 
 
 def _is_read_in_place(header: Header) -> bool:

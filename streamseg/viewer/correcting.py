@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 import uuid
 from contextlib import ExitStack, closing
@@ -10,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from streamseg.documents.hints import Hints, location_for
-from streamseg.engine.resources import Resources
+from streamseg.engine import machine
+from streamseg.engine.plan import KERNELS_BYTES
+from streamseg.engine.resources import Need, Resources
 from streamseg.engine.tile_pass import Progress
 from streamseg.errors import InputError, UsageError
 from streamseg.jobs.correcting import Preview
@@ -25,6 +28,9 @@ from streamseg.viewer.pyramid import Closed
 from streamseg.viewer.views import LabelView
 
 PATIENCE = 0.5  # seconds that a request waits for an errand
+# What compiling the kernels of `layers` leaves behind. A plan for several threads has that much
+# to spare, as measured, but a plan for one has not.
+FIRST_RUN_BYTES = 3 * KERNELS_BYTES
 
 
 def hints_of(page: OpenPage) -> dict[str, Any]:
@@ -51,6 +57,11 @@ class Trial:
 
     def __init__(self, page: OpenPage, resources: Resources) -> None:
         def study(progress: Progress) -> Preview:
+            while not page.has_all(PATIENCE):
+                progress("reading", 0, 1)
+            header = page.scan.header
+            need = Need(page.name, header, Preview.demand(header))
+            resources.less(FIRST_RUN_BYTES).require([need])
             record = read_record(page.files.output)
             return self._closing.enter_context(Preview(page.scan, record, resources, progress))
 
@@ -67,6 +78,8 @@ class Trial:
             if self.is_closed:
                 raise Closed(f"{self.page.name} has been closed")
             labels = preview.with_hints(hints)
+            gc.collect()  # Compiling leaves tens of megabytes in cycles.
+            machine.release_freed_memory()
             shares = {entry.name: entry.share for entry in self.page.labels.painter.classes}
             classes = [
                 Share(

@@ -2,12 +2,17 @@
 
 A *summary* is labels, reduced without losing a thin line. Each of its pixels has `SLOTS` pairs of
 a class and how much of the pixel that covers, in 255ths. The background covers the rest.
+
+Whatever NumPy can do is left to it: array expressions take numba far more memory to compile.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from PIL import Image
+from PIL.Image import Resampling
 
+from streamseg.geometry import ceil_div
 from streamseg.jit import kernel
 
 SLOTS = 4
@@ -62,21 +67,22 @@ def summarise(
                 covers[label] = 0
 
 
+def opacities_at(step: int) -> np.ndarray:
+    """Of marks, by their cover. They count for more where they are thin."""
+    covers = np.arange(256, dtype=np.float32) / 255
+    return HAIRLINE * np.minimum(covers * step, 1) + (1 - HAIRLINE) * covers
+
+
 @kernel
 def paint(
     summary: np.ndarray,
-    step: int,
+    opacities: np.ndarray,
     background: int,
-    palette: np.ndarray,
+    colours: np.ndarray,
     is_mark: np.ndarray,
     picture: np.ndarray,
 ) -> None:
-    """Grounds count by their cover. Marks lie over them, and count for more where they are thin."""
-    covers = np.arange(256) / 255
-    opacities = (HAIRLINE * np.minimum(covers * step, 1) + (1 - HAIRLINE) * covers).astype(
-        np.float32
-    )
-    colours = palette.astype(np.float32)
+    """Grounds count by their cover, and marks lie over them."""
     for y in range(summary.shape[0]):
         for x in range(summary.shape[1]):
             red, green, blue = (
@@ -116,65 +122,56 @@ def paint(
 def emphasise(fine: np.ndarray, factor: int, is_negative: bool, small: np.ndarray) -> None:
     """Reduce RGB. Each block leans towards its darkest pixel, or its lightest on a negative."""
     height, width, _ = fine.shape
-    flip, sums = 0 if is_negative else 255, np.zeros(3, np.int32)
+    flip = 0 if is_negative else 255
     for row in range(small.shape[0]):
         top, bottom = row * factor, min(row * factor + factor, height)
         for column in range(small.shape[1]):
             left, right = column * factor, min(column * factor + factor, width)
-            sums[:] = 0
+            red = green = blue = 0
             strongest, mark_y, mark_x = 0, top, left
             for y in range(top, bottom):
                 for x in range(left, right):
-                    strength = 0
-                    for channel in range(3):
-                        sums[channel] += fine[y, x, channel]
-                        strength += fine[y, x, channel] ^ flip
+                    r, g, b = fine[y, x, 0], fine[y, x, 1], fine[y, x, 2]
+                    red, green, blue = red + r, green + g, blue + b
+                    strength = (r ^ flip) + (g ^ flip) + (b ^ flip)
                     if strength > strongest:
                         strongest, mark_y, mark_x = strength, y, x
             weight = (1 - EMPHASIS) / ((bottom - top) * (right - left))
-            for channel in range(3):
-                level = weight * sums[channel] + EMPHASIS * fine[mark_y, mark_x, channel]
-                small[row, column, channel] = level + 0.5
+            small[row, column, 0] = weight * red + EMPHASIS * fine[mark_y, mark_x, 0] + 0.5
+            small[row, column, 1] = weight * green + EMPHASIS * fine[mark_y, mark_x, 1] + 0.5
+            small[row, column, 2] = weight * blue + EMPHASIS * fine[mark_y, mark_x, 2] + 0.5
+
+
+def wiped(scan: np.ndarray, kept: np.ndarray, paper: np.ndarray) -> np.ndarray:
+    """The scan with the paper around them in place of the kept pixels, and more contrast."""
+    height, width = kept.shape
+    sums = np.zeros((ceil_div(height, CELL), ceil_div(width, CELL), 4), np.int32)
+    _sum_paper(scan, kept, sums)
+    # A cell that is nearly all kept leans on the whole tile, and such a tile on the page's paper.
+    totals = sums.sum(axis=(0, 1))
+    usual = (totals[:3] + CELL * paper) / (totals[3] + CELL)
+    cells = np.rint((sums[..., :3] + CELL * usual) / (sums[..., 3:] + CELL)).astype(np.uint8)
+    part = 0, 0, width / CELL, height / CELL
+    picture = np.array(Image.fromarray(cells).resize((width, height), Resampling.BILINEAR, part))
+    _add_marks(scan, kept, picture)
+    return picture
 
 
 @kernel
-def wipe(scan: np.ndarray, kept: np.ndarray, paper: np.ndarray, picture: np.ndarray) -> None:
-    """The scan with the paper around them in place of the kept pixels, and more contrast."""
-    height, width = kept.shape
-    rows, columns = -(-height // CELL), -(-width // CELL)
-    sums = np.zeros((rows, columns, 4), np.int32)
-    for y in range(height):
-        for x in range(width):
+def _sum_paper(scan: np.ndarray, kept: np.ndarray, sums: np.ndarray) -> None:
+    for y in range(kept.shape[0]):
+        for x in range(kept.shape[1]):
             if not kept[y, x]:
-                cell = sums[y // CELL, x // CELL]
-                cell[0] += scan[y, x, 0]
-                cell[1] += scan[y, x, 1]
-                cell[2] += scan[y, x, 2]
-                cell[3] += 1
-    # A cell that is nearly all kept leans on the whole tile, and such a tile on the page's paper.
-    totals = sums.sum(axis=0).sum(axis=0)
-    usual = (totals[:3] + CELL * paper) / (totals[3] + CELL)
-    grounds = np.empty((rows, columns, 3), np.float32)
-    for row in range(rows):
-        for column in range(columns):
-            cell = sums[row, column]
-            for channel in range(3):
-                total = cell[channel] + CELL * usual[channel]
-                grounds[row, column, channel] = total / (cell[3] + CELL)
-    line = np.empty((columns + 1, 3), np.float32)
-    for y in range(height):
-        down = min(max((y + 0.5) / CELL - 0.5, 0), rows - 1)
-        above = int(down)
-        for column in range(columns + 1):
-            for channel in range(3):
-                first = grounds[above, min(column, columns - 1), channel]
-                second = grounds[min(above + 1, rows - 1), min(column, columns - 1), channel]
-                line[column, channel] = first + (down - above) * (second - first)
-        for x in range(width):
-            across = max((x + 0.5) / CELL - 0.5, 0)
-            before, gain = int(across), 0 if kept[y, x] else CONTRAST
-            for channel in range(3):
-                first, second = line[before, channel], line[before + 1, channel]
-                ground = first + (across - before) * (second - first)
-                level = ground + gain * (scan[y, x, channel] - ground)
-                picture[y, x, channel] = min(max(level + 0.5, 0), 255)
+                for channel in range(3):
+                    sums[y // CELL, x // CELL, channel] += scan[y, x, channel]
+                sums[y // CELL, x // CELL, 3] += 1
+
+
+@kernel
+def _add_marks(scan: np.ndarray, kept: np.ndarray, ground: np.ndarray) -> None:
+    for y in range(kept.shape[0]):
+        for x in range(kept.shape[1]):
+            if not kept[y, x]:
+                for channel in range(3):
+                    level = CONTRAST * scan[y, x, channel] - (CONTRAST - 1) * ground[y, x, channel]
+                    ground[y, x, channel] = min(max(level, 0), 255)

@@ -15,7 +15,7 @@ from streamseg.locations import public_name
 from streamseg.readers import Source
 from streamseg.review.record import Assessment, open_labelled, open_levels
 from streamseg.text import printable
-from streamseg.viewer.access import access_bytes, open_access, reading_bytes
+from streamseg.viewer.access import copying_bytes, held_bytes, open_access, reading_bytes
 from streamseg.viewer.painting import Style
 from streamseg.viewer.pyramid import TILE, Builders, Place, top_step
 from streamseg.viewer.thumbnail import Thumbnail
@@ -72,9 +72,15 @@ class OpenPage:
         """With `workers` threads that serve requests, and as many in the background."""
         image, labels, *overviews = (source.header for source in self.sources)
         index = INDEX_BYTES * image.area // (2 * TILE) ** 2
-        held = sum(overview.resident_bytes for overview in overviews)
-        held += 2 * workers * self.reading_bytes
-        return access_bytes(image, workers) + access_bytes(labels, workers) + held + index
+        held = held_bytes(image) + held_bytes(labels) + sum(o.resident_bytes for o in overviews)
+        working = 2 * workers * self.reading_bytes + self.copying_bytes(workers)
+        return held + index + working
+
+    def copying_bytes(self, workers: int) -> int:
+        return sum(copying_bytes(source.header, workers) for source in self.sources[:2])
+
+    def has_all(self, seconds: float) -> bool:
+        return self.scan.has_all(seconds) and self.labels.labels.has_all(seconds)
 
     def start(self, builders: Builders) -> None:
         image, labels, record = self.labelled

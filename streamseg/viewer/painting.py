@@ -62,7 +62,8 @@ class Painter:
         from streamseg.viewer import kernels
 
         picture = np.empty((*tile.shape[:2], 3), np.uint8)
-        kernels.paint(frozen(tile), step, self._background, palette, is_mark, picture)
+        opacities, colours = kernels.opacities_at(step), palette.astype(np.float32)
+        kernels.paint(frozen(tile), opacities, self._background, colours, is_mark, picture)
         return picture
 
     def as_json(self) -> list[dict[str, Any]]:

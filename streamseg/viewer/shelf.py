@@ -17,16 +17,16 @@ from streamseg.viewer.page import OpenPage, PageFiles
 from streamseg.viewer.pyramid import Builders, Closed
 
 MOST_OPEN = 3  # the one in view, the next, and the last
-MOST_WORKERS = 4  # A browser asks for only six tiles at once.
+FEW_WORKERS, MOST_WORKERS = 2, 4  # A browser asks for only six tiles at once.
+AMPLE_BYTES = 1000 * MB  # the least budget for the most
 THREAD_BYTES = 8 * MB  # its tiles; a worker is one that serves and one in the background
-SPARE_BYTES_FOR_A_WORKER = 120 * MB
 
 
 class Shelf:
     def __init__(self, resources: Resources) -> None:
         resources.libraries.update(kernels("the viewer", 1))
-        room = resources.spare_bytes // SPARE_BYTES_FOR_A_WORKER
-        self.builders = Builders(workers := max(1, min(resources.workers, MOST_WORKERS, room)))
+        most = MOST_WORKERS if resources.budget >= AMPLE_BYTES else FEW_WORKERS
+        self.builders = Builders(workers := min(resources.workers, most))
         self.resources = resources.less(PICTURE_BYTES + 2 * workers * THREAD_BYTES)
         self._pages: dict[str, OpenPage] = {}  # the latest last
         self._lock = threading.RLock()
@@ -65,6 +65,7 @@ class Shelf:
                     self._pages.pop(id).close()
                 workers = self.builders.workers  # It labels in the background threads.
                 lent = PICTURE_BYTES + workers * (THREAD_BYTES + page.reading_bytes)
+                lent += page.copying_bytes(workers)  # It waits for the end of that.
                 resources = self.resources.less(self._held_bytes - lent)
                 self.trial = Trial(page, replace(resources, workers=workers))
             return self.trial

@@ -101,12 +101,11 @@ def discarded_view(scan: View, labels: LabelView, dpi: float, is_negative: bool)
 
     def read(box: Box) -> np.ndarray:
         from streamseg.documents.morphology import dilated
-        from streamseg.viewer.kernels import wipe
+        from streamseg.viewer.kernels import wiped
 
-        outer, picture = box.with_halo(fringe, shape), np.empty((*box.shape, 3), np.uint8)
+        outer = box.with_halo(fringe, shape)
         kept = dilated(painter.is_kept.take(labels.raster.read(outer)[..., 0]), fringe)
-        wipe(frozen(scan.raster.read(box)), frozen(kept[box.within(outer)]), paper, picture)
-        return picture
+        return wiped(frozen(scan.raster.read(box)), frozen(kept[box.within(outer)]), paper)
 
     def shrink(fine: np.ndarray, factor: int) -> np.ndarray:
         """A plain mean would hide a lost hairline as soon as one zoomed out."""
