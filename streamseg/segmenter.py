@@ -91,7 +91,7 @@ class Outcome(NamedTuple):
     planes: Mapping[str, TileStore]  # the labels, and any others of `TilePass.wanted` that it makes
     flags: tuple[str, ...] = ()  # what a person may want to look at, such as "negative"
     assessment: Assessment | None = None  # Only `layers` makes one,
-    survey: Any = None  # and this, from which a preview of corrections starts.
+    study: Any = None  # and this, from which a preview of corrections starts.
 
 
 class Segmenter(Protocol):

@@ -76,7 +76,7 @@ def names_in(result):
     ],
 )
 def test_a_mistake_names_the_file_and_the_field(scans, change, field):
-    with pytest.raises(InputError, match="my.json") as caught:
+    with pytest.raises(InputError, match=r"my\.json") as caught:
         ss.layers("scans/a.tif", "a.tif", hints=write("my.json", hints_of() | change))
     assert field in str(caught.value)
     assert sorted(os.listdir()) == ["my.json", "scans"]
@@ -268,8 +268,17 @@ def test_hints_for_a_whole_folder_leave_each_page_its_samples(scans, page):
     assert (a.sensitivity, b.sensitivity) == (0.6, 0.6)
     assert (a.class_names, b.class_names) == (["ruling", "pen"], [])
     shutil.move("scans/a.tif", "scans/c.tif")
-    with pytest.raises(UsageError, match="made for a.tif, which is not an input"):
+    with pytest.raises(UsageError, match=r"made for a\.tif, which is not an input"):
         ss.layers("scans", "other", hints="a.tif.hints.json")
+
+
+def previewed(hints, box):
+    with (
+        Running().resources() as resources,
+        open_source("scans/a.tif") as source,
+        Preview(source, read_record("a.tif"), resources) as preview,
+    ):
+        return preview.with_hints(hints).read(box).pixels[..., 0]
 
 
 @pytest.mark.parametrize("with_model", [False, True])
@@ -278,16 +287,22 @@ def test_the_preview_is_what_saving_gives(scans, page, with_model):
         "scans/a.tif", "a.tif", ss.fit("scans/b.tif", None, ss.Layers()) if with_model else None
     )
     hints, box = Hints.parse(taught(page, 0) | {"page": LEFT_HALF}), Box(300, 250, 600, 700)
-    with (
-        Running().resources() as resources,
-        open_source("scans/a.tif") as source,
-        Preview(source, read_record("a.tif"), resources) as preview,
-    ):
-        before = preview.with_hints().read(box).pixels[..., 0]
-        after = preview.with_hints(hints).read(box).pixels[..., 0]
+    before, after = previewed(Hints(), box), previewed(hints, box)
     assert (before == tifffile.imread("a.tif")[box.slices]).all()
     assert (after == redo("scans/a.tif", "a.tif", hints, Running()).labels[box.slices]).all()
     assert Hints.beside("a.tif").digest == hints.digest
+
+
+def test_a_large_sheet_is_previewed_from_what_its_run_learned(scans, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr("streamseg.jobs.surveys.LARGE", 0)
+    labels = np.asarray(ss.layers("scans/a.tif", "a.tif").labels)
+    monkeypatch.delattr("streamseg.jobs.correcting.survey_of")
+    monkeypatch.delattr("streamseg.documents.findings.find_inks")
+    assert (previewed(Hints(), Box.of(SHAPE)) == labels).all()
+    outlined = previewed(Hints.parse(hints_of(page=LEFT_HALF)), Box.of(SHAPE))
+    assert (outlined[:, 400:] == 255).all()
+    assert (outlined == labels)[:, :400].mean() > 0.98
 
 
 def test_saving_a_folder_s_page_leaves_a_rerun_only_its_mask(scans):

@@ -17,6 +17,7 @@ from streamseg.documents.corrections.outline import cells_outside
 from streamseg.documents.corrections.revising import Corrections
 from streamseg.documents.hints import MOST_CLASSES, PAPER, USUAL_SENSITIVITY, Hints
 from streamseg.documents.inference import Weights
+from streamseg.documents.inks import BLACK, Ink
 from streamseg.documents.labelling import Labels
 from streamseg.documents.layer import Layer
 from streamseg.documents.page import Page, Survey, describe
@@ -36,10 +37,26 @@ class Scheme(NamedTuple):
     reasons: tuple[Reason, ...]  # about the hints
 
 
+class Study(NamedTuple):
+    """What takes long to learn of a large sheet."""
+
+    survey: Survey
+    negative: bool
+    inks: Sequence[Ink]
+
+
 class Findings:
     """A page under one polarity and one outline. Other hints can change without a new look."""
 
-    def __init__(self, tile_pass: TilePass, survey: Survey, polarity: str, hints: Hints) -> None:
+    def __init__(
+        self,
+        tile_pass: TilePass,
+        survey: Survey,
+        polarity: str,
+        hints: Hints,
+        earlier: Study | None = None,
+    ) -> None:
+        """With an `earlier` study, no inks are sought. In the other polarity, all are black."""
         self.survey, self.polarity = survey, hints.polarity or polarity
         self._tile_pass, self._outline = tile_pass, np.array(hints.page) if hints.page else None
         negative = None if self.polarity == "auto" else self.polarity == "negative"
@@ -48,8 +65,15 @@ class Findings:
         else:
             outside = partial(cells_outside, self._outline, survey.shape)
             self.page = replace(describe(survey, Weights.find(), negative, outside), surround=None)
-        self.inks = find_inks(tile_pass, self.page, survey)
+        if earlier:
+            self.inks = earlier.inks if earlier.negative == self.page.negative else [BLACK]
+        else:
+            self.inks = find_inks(tile_pass, self.page, survey)
         self._pointer = Pointer(tile_pass, self.page)
+
+    @property
+    def study(self) -> Study:
+        return Study(self.survey, self.page.negative, self.inks)
 
     @cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:

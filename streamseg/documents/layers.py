@@ -95,7 +95,7 @@ class LayersModel(Model, frozen=True, kw_only=True):
         }
         assessment = Assessment.of([*reasons, *evidence.reasons()])
         found = tuple(flag for flag, holds in flags.items() if holds)
-        return Outcome(model, stores, found, assessment, findings.survey)
+        return Outcome(model, stores, found, assessment, findings.study)
 
     def _unseen(self, added: Sequence[Layer], counts: Mapping[int, int]) -> list[str]:
         taught = {layer.label for layer in self.classes if layer.examples}

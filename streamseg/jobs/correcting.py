@@ -17,8 +17,9 @@ from streamseg.documents.findings import Findings, Scheme
 from streamseg.documents.hints import NO_HINTS, Hints, location_for
 from streamseg.documents.layers import CORRECTING, Layers, LayersModel
 from streamseg.documents.study import survey_of
+from streamseg.engine.cache import Cached
 from streamseg.engine.job import Job
-from streamseg.engine.plan import TILE, Demand
+from streamseg.engine.plan import MB, TILE, Demand
 from streamseg.engine.resources import Resources
 from streamseg.engine.tile_pass import Progress, read_tile
 from streamseg.errors import InputError, UsageError
@@ -39,6 +40,8 @@ from streamseg.store.outputs import changed_by_someone
 from streamseg.store.paths import StorePath, temporary_folder
 
 RECORDED_OPTIONS = ("page", "select", "dpi", "range", "min_area")
+CACHE_BYTES = 16 * MB
+WIDEST_CHUNK = 16384  # A window of wider strips costs too much to decode, so they are copied.
 
 
 class Relabelled(Source):
@@ -62,7 +65,10 @@ class Relabelled(Source):
 
 
 class Preview:
-    """One result's page, ready for any hints. It equals what `redo` gives, but for `min_area`."""
+    """One result's page, ready for any hints. It equals what `redo` gives, but for `min_area`.
+
+    A large sheet also keeps its inks under a new outline or polarity, as they take seconds to find.
+    """
 
     def __init__(
         self,
@@ -79,6 +85,10 @@ class Preview:
         with ExitStack() as stack:
             scratch = StorePath.at(stack.enter_context(temporary_folder()))
             job = Job(resources.locally(), scratch, DEFLATE, progress)
+            if source.header.chunks[1] > WIDEST_CHUNK:
+                source = stack.enter_context(job.spooled("copy", source))
+            elif not source.header.forward_only:
+                source = Cached(source, CACHE_BYTES)
             value_range = record["run"].get("range")
             self._tile_pass = stack.enter_context(
                 job.normalised_pass(
@@ -89,13 +99,15 @@ class Preview:
                     own_white=True,
                 )
             )
-            if (survey := surveys.recall(record)) is None:
-                surveys.remember(record, survey := survey_of(self._tile_pass))
-            self._survey, self._stack = survey, stack.pop_all()
+            self._study = surveys.recall_study(record)
+            self._survey = self._study.survey if self._study else survey_of(self._tile_pass)
+            self._record, self._stack = record, stack.pop_all()
 
     @staticmethod
     def demand(header: Header) -> Demand:
-        return Layers().demand(header) | CORRECTING
+        """Windows are read here and there, so the plan is not for whole passes."""
+        demand = (Layers().demand(header) | CORRECTING) + Demand(shared_bytes=CACHE_BYTES)
+        return demand.but(passes=0)
 
     def with_hints(self, hints: Hints = NO_HINTS) -> Relabelled:
         hints.check(self._survey.shape, "hints")
@@ -104,7 +116,11 @@ class Preview:
             if self._last is None or self._last[0] != key:
                 self._last = None  # Only one page's description is held at a time.
                 tile_pass = replace(self._tile_pass, scope=repr(key))
-                self._last = key, Findings(tile_pass, self._survey, self._polarity, hints)
+                findings = Findings(tile_pass, self._survey, self._polarity, hints, self._study)
+                if not self._study and surveys.is_large(self._survey):
+                    self._study = findings.study
+                    surveys.remember(self._record, findings.study)
+                self._last = key, findings
             return Relabelled(self._tile_pass.source, self._last[1].scheme(self._known, hints))
 
     def close(self) -> None:

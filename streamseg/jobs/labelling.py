@@ -146,8 +146,8 @@ class Pipeline:
                     output.about["run"] = record["run"]
                 files = [writer.files(made) for writer in writers]
                 set_aside = workspace.publish(list(zip(outputs, files, strict=True)))
-        if outcome.survey and isinstance(writers[0], LabelWriter):
-            surveys.remember(record, outcome.survey)
+        if outcome.study and isinstance(writers[0], LabelWriter):
+            surveys.remember(record, outcome.study)
         return Finished(
             replace(summary, planned_memory=job.projected_bytes),
             outcome,

@@ -215,7 +215,7 @@ def _meant(hits: Sequence[Hit], others: Sequence[np.ndarray], is_paper: bool) ->
         support = _support(hit.traits, direct)
         chosen = support.argmax() if support.max() > OUTNUMBERED * support[0] else 0
         if support[chosen] >= least:
-            own = hit.traits[[chosen]]
+            own = hit.traits[chosen][None]
             alike = hit.traits[distances_between(hit.traits, own)[:, 0] < NEAR]
             meant += [own, alike[:: 1 + len(hits) // 4]]
     traits = np.concatenate(meant)

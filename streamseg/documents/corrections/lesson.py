@@ -20,6 +20,8 @@ FAR = 9.0  # A mark this unlike every example keeps the ink that was found for i
 FAR_FROM_PAPER = 5.0  # and is removed only if it is much nearer.
 # Times the usual spreads, whatever a class's examples are. Any pen may draw a straight line.
 NARROWEST_SPREADS, WIDEST_SPREAD = np.array([0.3, 0.5, 0.5, 0.3, 0.3, 1.5], np.float32), 2.5
+# What is to be removed gets no benefit of the doubt, but strokes are wider where they meet.
+PAPER_SPREADS = SPREADS * np.array([1, 1, 1, 1.7, 1, 1], np.float32)
 MOST_RIVALS, MOST_SAMPLED = 24, 600
 RIVAL_SHARE = 0.03  # of the sample; fewer odd spots are crossings and the ends of strokes
 UNEXPLAINED, CROWD_SHARE = 0.2, 0.1  # of the marks like it; of the sample
@@ -40,7 +42,7 @@ class Taught(NamedTuple):
 
     def distances(self, traits: np.ndarray) -> np.ndarray:
         """To the nearest example, which says whether a mark can be of this class at all."""
-        return _nearest(traits, self.examples, 1 / (SPREADS if self.is_paper else self._spreads(1)))
+        return _nearest(traits, self.examples, 1 / (PAPER_SPREADS if self.is_paper else self._spreads(1)))
 
     def log_likelihoods(self, traits: np.ndarray) -> np.ndarray:
         """These choose among classes. An even one, such as print, is the likelier where it fits."""
