@@ -211,6 +211,18 @@ def test_a_pdf_keeps_its_text_layer(turns, scan):
     assert np.abs([a[1] - b[1] for a, b in zip(after, before, strict=True)]).max() < 12
 
 
+@pytest.mark.parametrize("step", [1, 60])
+def test_a_pdf_keeps_its_size_and_its_margins(step, scan):
+    document = pikepdf.new()
+    placed = [(image_of(document, scan[::step, ::step], "raw"), (216, 0, 0, 100.8, 30, 150))]
+    add_page(document, (300, 400), placed, "BT 3 Tr/F 9 Tf 20 20 Td(margin)Tj ET", Rotate=90)
+    document.save("in.pdf")
+    ss.pdf("in.pdf", "a.pdf")
+    before, after = (by_pdfium(path, 1, 72).astype(int) for path in ("in.pdf", "a.pdf"))
+    assert np.mean((after[:300, :400, 2] < 250) != (before[..., 2] < 250)) < 0.01
+    assert READERS["PDFium"]("a.pdf").strip() == "margin"
+
+
 @pytest.mark.slow
 @needs_tesseract
 def test_tesseract_reads_the_page_and_adds_no_word_twice(page):

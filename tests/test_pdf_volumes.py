@@ -84,6 +84,15 @@ def test_a_failed_page_is_named_and_a_rerun_continues(scans):
     assert sorted(os.listdir()) == ["a.pdf", "b.pdf", "scans"]
 
 
+@pytest.mark.posix
+def test_links_to_one_scan_are_each_a_page(scans):
+    for number in (3, 4, 5):
+        Path(f"scans/{number}.tif").symlink_to("2.tif")
+        Path(f"scans/{number}a.tif").hardlink_to("scans/2.tif")
+    ss.pdf(scans, "a.pdf", workers=4)
+    assert numbers_in("a.pdf") == [1, *[2] * 7, 10]
+
+
 def interrupt(scans):
     def stop(stage, done, total):
         if done == total:

@@ -93,13 +93,28 @@ def compare(name, arguments):
     print(f"peak memory {run.printed['peak_memory'] / 1e6:.0f} MB")
 
 
+def long_volumes(folder):
+    """The peak memory for a few small pages, and for many."""
+    scan = Image.open(min(DATA.glob("books/*.tif"))).crop((300, 600, 556, 856))
+    print_head("Pages", "Peak MB")
+    for count in (20, 2000):
+        (scans := folder / f"{count}-pages").mkdir(exist_ok=True)
+        for number in range(count):
+            scan.save(scans / f"{number}.tif", compression="raw")
+        run = streamseg("pdf", scans, folder / "long.pdf", "--memory", "512MB")
+        print_row(count, round(run.printed["peak_memory"] / 1e6))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recode_pdf")
     parser.add_argument("folder", type=Path, help="for the PDFs; the peer's are made only once")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--sets", nargs="*", choices=SETS, default=list(SETS))
     parser.add_argument("--quality", type=int, default=50)
+    parser.add_argument("--long", action="store_true", help="also bind 2,000 small pages")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.sets:
         compare(name, arguments)
+    if arguments.long:
+        long_volumes(arguments.folder)

@@ -74,11 +74,10 @@ class LeafWorker:
         if page_file.is_whole(path):
             return Attempt(path, was_done=True)
         if is_pdf:
-            from streamseg.readers.pdf.reader import read_words
+            from streamseg.readers.pdf.reader import read_original
 
-            writer = self._writer(
-                path, words=read_words(leaf.image, (leaf.number or 1) - 1, options.dpi)
-            )
+            words, bounds = read_original(leaf.image, (leaf.number or 1) - 1, options.dpi)
+            writer = self._writer(path, words=words, bounds=bounds)
         else:
             writer = self._writer(path, dpi=options.dpi)
         pipeline.produce(leaf.image, path, [writer])

@@ -64,6 +64,7 @@ class Raster(NamedTuple):
     # For one slanting image, which PDFium would misplace by several pixels: `from_page` then leads
     # to that image's own grid, and this leads there from ours.
     slant: np.ndarray | None = None
+    inset: float = 0.0  # pixels by which `from_page` draws the edges in
     unit: float = 1.0  # in points
 
     @property
@@ -76,7 +77,8 @@ class Raster(NamedTuple):
         if self.slant is not None:
             return np.diag([*np.divide(self.resolution, POINTS_PER_INCH), 1])
         height, width = self.shape
-        corners = (np.linalg.inv(self.from_page) @ [[0, width], [0, height], [1, 1]])[:2]
+        edges = [[self.inset, side - self.inset] for side in (width, height)]
+        corners = (np.linalg.inv(self.from_page) @ [*edges, [1, 1]])[:2]
         size = Turn.to_upright(self.orientation).pair((width, height))
         across, down = size / np.ptp(corners, axis=1)
         left, top = corners.min(axis=1)
@@ -150,9 +152,8 @@ class Layout:
         if not box.area:
             raise ValueError("its image lies outside the page")
         x, y = map(_tidy, picture.dots_per_inch)
-        return Raster(
-            box.shape, picture.from_page(box.top, box.left), (x, y), picture.orientation or 1
-        )
+        from_page = picture.from_page(box.top, box.left)
+        return Raster(box.shape, from_page, (x, y), picture.orientation or 1, inset=INSET)
 
 
 def _tidy(dots: float) -> float:

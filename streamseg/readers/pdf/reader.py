@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -22,7 +22,7 @@ from streamseg.readers.pdf.layout import Layout, as_shown
 from streamseg.readers.pdf.text import words_on
 from streamseg.readers.pdf.units import user_unit
 from streamseg.readers.stored import BAND_BYTES, Forward, band_shape, blame, check_size
-from streamseg.readers.text.words import Word, moved
+from streamseg.readers.text.words import Bounds, Word, moved
 
 _PDFIUM = threading.RLock()  # It may be called by one thread at a time.
 TAIL_BYTES = 4096
@@ -39,13 +39,22 @@ def open_page(file: File, index: int, dpi: float | None = None) -> PdfPage:
     return PdfPage(file, index, dpi)
 
 
-def read_words(location: str, index: int, dpi: float | None) -> list[Word]:
-    """The text of a page, placed on the upright image that it is read as."""
+class Original(NamedTuple):
+    """What a page has beside the upright image that it is read as, in that image's pixels."""
+
+    words: list[Word]
+    bounds: Bounds  # of the page, which may have margins around the image
+
+
+def read_original(location: str, index: int, dpi: float | None) -> Original:
     place = f"the text of page {index + 1}"
     with blame(location, place), closing(File(location)) as file, _document(file) as pages, _PDFIUM:
         page = pages[index]
-        raster = Layout(page).raster(dpi, user_unit(file, index, max(page.get_size())))
-        return moved(words_on(page), raster.to_upright @ as_shown(page) @ np.diag([1, -1, 1]))
+        width, height = page.get_size()
+        to_image = Layout(page).raster(dpi, user_unit(file, index, max(width, height))).to_upright
+        (left, right), (top, bottom), _ = (to_image @ [[0, width], [0, height], [1, 1]]).tolist()
+        words = moved(words_on(page), to_image @ as_shown(page) @ np.diag([1, -1, 1]))
+        return Original(words, (left, top, right, bottom))
 
 
 class PdfPage(Forward):

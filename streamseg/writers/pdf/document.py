@@ -61,15 +61,16 @@ class Document:
 
     def end_page(self, outline: Outline, words: Sequence[Word]) -> None:
         steps = [POINTS_PER_INCH / dots for dots in outline.resolution]
-        size = [step * side for step, side in zip(steps, outline.shape[::-1], strict=True)]
+        (left, top, right, bottom), (height, width) = outline.margins, outline.shape
+        size = steps[0] * (left + width + right), steps[1] * (top + height + bottom)
         unit = math.ceil(max(size) / MOST_UNITS)
         across, down = (step / unit for step in steps)
-        content = [f"{numbers(across, 0, 0, down, 0, 0, places=10)} cm"]
+        content = [f"{numbers(across, 0, 0, down, left * across, bottom * down, places=10)} cm"]
         content += self._backgrounds + self._strokes
         images = "".join(f"/I{index} {image} 0 R" for index, image in enumerate(self._images))
         resources = f"/XObject<<{images}>>" * bool(images)
         if words:
-            content.append(self._text.operators(words, outline.shape[0]))
+            content.append(self._text.operators(words, height))
             resources += f"/Font<</F {self._text.number} 0 R>>"
         contents = self._objects.add_deflated("\n".join(content).encode())
         box = numbers(0, 0, *(max(side / unit, LEAST_UNITS) for side in size), places=5)

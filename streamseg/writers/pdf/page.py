@@ -11,7 +11,7 @@ from streamseg.engine.plan import MB, TILE, Demand, kernels
 from streamseg.engine.planes import Plane
 from streamseg.geometry import Box
 from streamseg.readers import Header, Metadata
-from streamseg.readers.text.words import Word, apart_from, moved
+from streamseg.readers.text.words import Bounds, Word, apart_from, moved
 from streamseg.segmenter import Segmenter
 from streamseg.store.outputs import Files
 from streamseg.store.paths import StorePath
@@ -23,6 +23,7 @@ from streamseg.writers.pdf.turned import framed_labels
 from streamseg.writers.planes import CLEANED, PIXELS, cleaned_plane, pixels_plane
 
 LEAST_DPI = 10  # Programs write 1 where they mean that they do not know.
+LEAST_MARGIN_INCHES = 1 / 72  # Less is only the rounding of a page's size.
 NO_RESOLUTION = f"no resolution, so {recipe.USUAL_DPI} dpi was assumed"
 BACKGROUND_PIXEL_BYTES = 17  # its colours, their weights, and one component's wavelets
 BAND_PIXEL_BYTES = 8
@@ -43,11 +44,13 @@ class PdfPageWriter(Writer):
         ocr: str | None,
         dpi: float | None = None,
         words: Sequence[Word] = (),
+        bounds: Bounds | None = None,
     ) -> None:
-        """`dpi` overrules the image's own. `words` are those that it came with."""
+        """`dpi` overrules the image's own. A PDF's page comes with `words` and `bounds`."""
         super().__init__(location, segmenter)
         self._quality, self._bitonal, self._ocr = quality, bitonal, ocr
         self._crop, self._deskew, self._dpi, self._words = crop, deskew, dpi, words
+        self._bounds = bounds
 
     def planes(self, header: Header) -> list[Plane]:
         cleaned = [cleaned_plane(header, grey=True)] * bool(self._bitonal or self._ocr)
@@ -70,6 +73,7 @@ class PdfPageWriter(Writer):
         flags = [*made.flags, *[NO_RESOLUTION] * (not resolution)]
         resolution = resolution or (recipe.USUAL_DPI, recipe.USUAL_DPI)
         outline = page_file.Outline(frame.shape, resolution, frame.scan, frame.inverse, flags)
+        outline = outline._replace(margins=self._margins(frame, min(resolution)))
         run = (made.legend.record or {})["run"]
         outline = outline._replace(risk=run["risk"], reasons=json.dumps(run["reasons"]))
         with open(path.path, "wb") as file:
@@ -112,7 +116,16 @@ class PdfPageWriter(Writer):
 
     def _resolution(self, metadata: Metadata) -> tuple[float, float] | None:
         stated = (self._dpi, self._dpi) if self._dpi else metadata.resolution
-        return stated if stated and (self._dpi or min(stated) >= LEAST_DPI) else None
+        is_sure = self._dpi or self._bounds
+        return stated if stated and (is_sure or min(stated) >= LEAST_DPI) else None
+
+    def _margins(self, frame: framing.Frame, dpi: float) -> Bounds:
+        if self._crop or not self._bounds:
+            return 0, 0, 0, 0
+        (left, top, right, bottom), (height, width) = self._bounds, frame.scan
+        sides = -left, -top, right - width, bottom - height
+        left, top, right, bottom = (side * (side > LEAST_MARGIN_INCHES * dpi) for side in sides)
+        return left, top, right, bottom
 
     def _panel_demand(self, header: Header) -> Demand:
         background = min(header.area, recipe.MOST_BACKGROUND_PIXELS) * (not self._bitonal)

@@ -10,11 +10,11 @@ import numpy as np
 
 from streamseg.errors import OutputError
 from streamseg.geometry import Box, Shape
-from streamseg.readers.text.words import Word
+from streamseg.readers.text.words import Bounds, Word
 from streamseg.store.sealing import sealed, unsealed
 from streamseg.writers.pdf.layer import Layer
 
-VERSION = 2  # It is part of each file's name.
+VERSION = 3  # It is part of each file's name.
 LENGTH_BYTES = 4
 
 
@@ -24,6 +24,7 @@ class Outline(NamedTuple):
     scan: Shape
     from_scan: np.ndarray  # 3 × 3, from the scan's x and y to the page's
     flags: list[str]
+    margins: Bounds = (0, 0, 0, 0)  # in pixels, at the left, top, right and bottom
     risk: float = 0.0
     reasons: str = "[]"  # as JSON
 
