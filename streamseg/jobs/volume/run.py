@@ -101,9 +101,9 @@ def bind(inputs: Sequence[Any], output: Location, segmenter: Segmenter, options:
         hints.check(len(leaves), images)
         worker = LeafWorker(workspace.folder.path, pipeline, hints)
         whole = resources.less(len(leaves) * LISTED_BYTES)
-        sharing.check_budget(leaves, lambda leaf: leaf.name, worker.needs, whole)
+        least = sharing.check_budget(leaves, lambda leaf: leaf.name, worker.needs, whole)
         with workspace.opened([book]):
-            attempts = _finish_pages(leaves, worker, whole)
+            attempts = _finish_pages(leaves, worker, whole, least)
             if failures := failures + [a.error for a in attempts.values() if a.error]:
                 raise _failed(location, failures)
             volume.done_before = sum(attempts[leaf.key].was_done for leaf in leaves)
@@ -121,7 +121,7 @@ def _failed(location: str, failures: Sequence[str]) -> PagesFailed:
 
 
 def _finish_pages(
-    leaves: Sequence[Leaf], worker: LeafWorker, whole: Resources
+    leaves: Sequence[Leaf], worker: LeafWorker, whole: Resources, least: int
 ) -> dict[object, Attempt]:
     waiting = list({leaf.key: leaf for leaf in leaves}.values())
     attempts: dict[object, Attempt] = {}
@@ -139,7 +139,7 @@ def _finish_pages(
 
     keep_count()
     if total > 1:
-        runner, shared = sharing.side_by_side(worker.pipeline, whole, total)
+        runner, shared = sharing.side_by_side(worker.pipeline, whole, total, least)
         tasks = (partial(replace(worker, pipeline=shared), leaf) for leaf in waiting)
         runner.run(tasks, partial(take, iter(waiting)), sharing.PAGES_AHEAD)
     alone = sharing.alone(worker.pipeline, whole, keep_count if total > 1 else progress)
