@@ -29,6 +29,7 @@ BATCH_BYTES = 2_000_000
 CARRIED_SHARE = 8  # A batch is at least this part of what is carried, which it must copy.
 # A line that meets no other is stipple unless it is this many pixels long, and this many widths.
 LEAST_LENGTH, LEAST_WIDTHS = 10, 3
+ENOUGH_LENGTH = 24  # however wide it is
 
 
 class Stitcher(ABC):
@@ -101,7 +102,7 @@ class LineStitcher(Stitcher):
     def _features(self, chains: Chains) -> Features:
         rows, lengths = chains.rows, chains.sizes(True) / STEPS
         widths = np.maximum(rows[:, WIDTHS] / np.maximum(rows[:, SAMPLES], 1) / STEPS, 0.5)
-        is_long = lengths >= np.maximum(LEAST_LENGTH, LEAST_WIDTHS * widths)
+        is_long = lengths >= np.clip(LEAST_WIDTHS * widths, LEAST_LENGTH, ENOUGH_LENGTH)
         kept = np.flatnonzero(is_long | ((chains.keys == JUNCTION).any(axis=1) & (lengths > 0)))
         kept = kept[np.argsort(rows[kept, CLASS], kind="stable")]
         points, starts, rows = chains.take(kept)

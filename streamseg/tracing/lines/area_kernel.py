@@ -6,14 +6,27 @@
 from __future__ import annotations
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray
 
 from streamseg.jit import inlined, kernel
 from streamseg.tracing.columns import BLANK
 from streamseg.tracing.lines.neighbours import ACROSS, DOWN
+from streamseg.tracing.lines.skeleton_kernel import run
 
 LARGEST_PINHOLE = 4  # pixels
 STRAIGHT, DIAGONAL = 3, 4  # the lengths of steps, for distances in whole numbers
+
+
+@kernel
+def list_bits(words: ndarray, places: ndarray) -> None:
+    """As `np.flatnonzero`, in a fifth of the time."""
+    count = np.uint64(0)
+    for number in range(len(words)):
+        word = words[number]
+        while word:
+            places[count] = 64 * number + np.int64(trailing_zeros(word))
+            word, count = word & (word - np.uint64(1)), count + np.uint64(1)
 
 
 @inlined
@@ -38,32 +51,39 @@ def _flood(ranks: ndarray, stride: int, rank: int, hole: ndarray) -> int:
 
 
 @kernel
-def fill_pinholes(ranks: ndarray, stride: int, pixels: ndarray) -> int:
-    """Each would put a loop in a skeleton. Counts them."""
-    hole, count = np.empty(LARGEST_PINHOLE, np.int64), 0
-    for pixel in pixels:
+def fill_pinholes(ranks: ndarray, stride: int, pixels: ndarray, is_traced: ndarray) -> None:
+    """Each would put a loop in a skeleton."""
+    hole, corners, count = np.empty(LARGEST_PINHOLE, np.int64), np.empty_like(pixels), 0
+    for pixel in pixels:  # Without a branch, this rules out most pixels quickly.
+        rank, after = ranks[np.uint64(pixel)], pixel + 1
+        is_closed = False
+        for ahead in range(1, LARGEST_PINHOLE + 1):
+            is_closed |= ranks[np.uint64(after + ahead)] == rank
+        is_under = ranks[np.uint64(after - stride)] == rank
+        corners[np.uint64(count)] = pixel
+        count += (ranks[np.uint64(after)] == BLANK) & is_under & is_closed
+    for pixel in corners[:count]:
         rank, after = ranks[pixel], pixel + 1
         while (ranks[after] == BLANK) & (ranks[after - stride] == rank):
             after += 1
         if (pixel + 1 < after <= pixel + 1 + LARGEST_PINHOLE) & (ranks[after] == rank):
             hole[0] = pixel + 1
             for place in range(_flood(ranks, stride, rank, hole)):
-                ranks[hole[place]] = rank
-                count += 1
-    return count
+                ranks[hole[place]], is_traced[hole[place]] = rank, True
 
 
 @kernel
-def has_square(ranks: ndarray, is_traced: ndarray, side: int) -> bool:
-    """Whether one class fills a cell of a grid. Both arrays are in rows and columns here."""
-    for top in range(0, ranks.shape[0] - side + 1, side):
-        for left in range(0, ranks.shape[1] - side + 1, side):
-            place = 0 if is_traced[top, left] else -1
-            while place >= 0:
-                if place == side * side:
-                    return True
-                is_same = ranks[top + place // side, left + place % side] == ranks[top, left]
-                place = place + 1 if is_same else -1
+def may_be_wide(ranks: ndarray, stride: int, cores: ndarray, max_width: int) -> bool:
+    """Whether the ink round any of `cores` goes on far enough in every direction."""
+    for core in cores:
+        way = 0
+        while way < 8:
+            reach = max_width // (3 if way & 1 else 2)
+            if run(ranks, core, ACROSS[way] + stride * DOWN[way], reach) < reach:
+                break
+            way += 1
+        if way == 8:
+            return True
     return False
 
 

@@ -10,50 +10,44 @@ from streamseg.tracing.lines.centre_kernel import OUT_X, OUT_Y, SKIP, WIDTH, X, 
 from streamseg.tracing.lines.gap_kernel import pixel_at
 from streamseg.tracing.lines.skeleton_kernel import NO_FORK
 
-FLANK = 2  # pixels before a cap, which show where the stroke's sides are
-SLACK = 0.05
-LEAST_CAPPED = 2.0  # A thinner stroke simply ends at its last pixel.
-ROUND_ODDS = 4  # where the pixels would fit either pen
-RAY_STEP = 0.5  # pixels, of a ray
+FLANK = 3  # pixels before a cap, which show where the stroke's middle is
+LEAST_CAPPED = 2.5  # A thinner stroke simply ends at its last pixel.
+# An end is blunt if that fits its pixels better by this much. To stop short is the smaller error.
+BLUNT_MARGIN = 0.6
+RAY_STEP = 0.5  # pixels
 
 
 @inlined
 def _cap(ranks: ndarray, stride: int, rank: int, end: ndarray, tip: float) -> float:
     """How far ahead of an end the pen stopped, where the ink stops at about `tip`.
 
-    Pixels of ink and of paper bound that from both sides, both for a round pen and for a blunt one.
+    The ink's area gives that for a round pen and for a blunt one, and its corners tell which it is.
     """
     x, y, half, dx, dy = end[X], end[Y], end[WIDTH] / 2, end[OUT_X], end[OUT_Y]
-    least_round = least_blunt = -half
-    most_round = most_blunt = tip + 1
-    reach, middle = int(1.5 * half) + FLANK + 1, 0.0
-    left = right = 0.0  # how far aside the stroke surely has ink, just short of its cap
-    for is_cap in range(2):
-        for row in range(int(y + tip * dy) - reach, int(y + tip * dy) + reach + 2):
-            for column in range(int(x + tip * dx) - reach, int(x + tip * dx) + reach + 2):
-                along, aside = (
-                    (column - x) * dx + (row - y) * dy,
-                    (row - y) * dx - (column - x) * dy,
-                )
-                if abs(aside) > half + 1 or not tip - half - FLANK <= along <= tip + 1:
+    base, reach = tip - half - FLANK, int(1.5 * half) + FLANK
+    near_x, near_y = int(x + (base + tip + 1) / 2 * dx), int(y + (base + tip + 1) / 2 * dy)
+    area = moment = middle = blunt = rounded = for_blunt = 0.0
+    for is_fitted in range(2):
+        for row in range(near_y - reach, near_y + reach + 2):
+            for column in range(near_x - reach, near_x + reach + 2):
+                along = (column - x) * dx + (row - y) * dy
+                aside = (row - y) * dx - (column - x) * dy
+                if abs(aside) > half + 1.5 or not base - 0.5 < along < tip + 1.5:
                     continue
                 is_ink = ranks[pixel_at(ranks, stride, column, row)] == rank
-                if not is_cap:
-                    if is_ink:
-                        left, right = min(left, aside), max(right, aside)
-                elif is_ink or (left - SLACK < aside < right + SLACK and along > tip - half - 1):
-                    centre = along - np.sqrt(max(half * half - (aside - middle) ** 2, 0))
-                    if is_ink:
-                        least_round, least_blunt = max(least_round, centre), max(least_blunt, along)
-                    else:
-                        most_round, most_blunt = min(most_round, centre), min(most_blunt, along)
-        middle, half = (left + right) / 2, max(half, (right - left) / 2)
+                if not is_fitted:
+                    share = is_ink * min(along - base + 0.5, 1.0)
+                    area, moment = area + share, moment + share * aside
+                    continue
+                # How far the pixel lies on the wrong side of either outline.
+                aside, sign = abs(aside - middle), 1 if is_ink else -1
+                off_round = np.sqrt(max(along - rounded, 0.0) ** 2 + aside**2) - half
+                off_blunt = max(along - blunt, aside - half)
+                for_blunt += max(sign * off_round, 0.0) - max(sign * off_blunt, 0.0)
+        middle, blunt = moment / max(area, 1.0), min(base + area / (2 * half), tip + 0.5)
+        rounded = max(blunt - np.pi / 4 * half, tip - half - 0.5)
     end[X], end[Y] = x - middle * dy, y + middle * dx
-    as_round, as_blunt = most_round - least_round, most_blunt - least_blunt
-    share = np.float64(as_blunt > as_round)
-    if min(as_round, as_blunt) > 0:
-        share = as_blunt / (as_blunt + ROUND_ODDS * as_round)
-    return ((1 - share) * (least_round + most_round) + share * (least_blunt + most_blunt)) / 2
+    return blunt if for_blunt > BLUNT_MARGIN else rounded
 
 
 @inlined

@@ -7,18 +7,23 @@ from numpy import ndarray
 
 from streamseg.jit import inlined, kernel
 from streamseg.tracing.columns import BLANK
-from streamseg.tracing.lines.centre_kernel import OUT_X, OUT_Y, SKIP, WIDTH, X, Y, pixels_in
+from streamseg.tracing.lines.centre_kernel import OUT_X, OUT_Y, SKIP, SPAN, WIDTH, X, Y, pixels_in
 from streamseg.tracing.lines.skeleton_kernel import NO_FORK
 
 CELL = 16  # pixels, of the grid that finds the ends near one
 LEAST_GAP, GAP_WIDTHS = 6, 2  # A gap may show this many pixels of paper, and this many widths.
 LEAST_WIDTHS = 1.5  # A shorter edge is a dot, and points nowhere.
 SHARPEST_BEND = 1.2  # as the distance between two unit directions; this is 74 degrees
+SHARPEST_CORNER = 1.7  # and across the smallest gaps, 116 degrees
 LARGEST_SAG = 3.0  # pixels, between a straight bridge and the curve that it stands for
 # Two ends may be out of line by this many pixels, and by these shares of their width and distance.
 OFFSET, OFFSET_WIDTHS, OFFSET_LENGTHS = 1.0, 0.25, 0.06
+GAP_OFFSET = 1.0  # more than in a knot, since a line frays before a gap
 BEND_COST, LENGTH_COST = 1.5, 0.1  # in pixels of offset
 MARGIN = 0.5  # A pair must cost this much less than any rival, or a line might jump to another.
+# An unseen line strays by this many pixels in its straight span, and by this share of its length.
+STRAY, STRAY_LENGTHS = 1.6, 0.04
+MOST_ROOM = 20  # pixels; no bridge is so unsure as to need more
 NEVER = 1e9
 
 
@@ -97,6 +102,39 @@ def _reach(ranks: ndarray, stride: int, rank: int, ends: ndarray, end: int, most
     return min(reach, most)
 
 
+@inlined
+def _has_room(ranks: ndarray, stride: int, rank: int, ends: ndarray, end: int, room: float) -> bool:
+    """Whether no line of its class runs within `room` of an end, from middle to middle."""
+    dx, dy, half = ends[end, OUT_X], ends[end, OUT_Y], ends[end, WIDTH] / 2
+    for back in (1, 4):
+        for side in (-1, 1):
+            away, has_left = np.float64(half), False
+            while away + half < room:
+                x = ends[end, X] - back * dx - side * away * dy
+                y = ends[end, Y] - back * dy + side * away * dx
+                is_ink = ranks[pixel_at(ranks, stride, x, y)] == rank
+                if is_ink and has_left:
+                    return False
+                away, has_left = away + 0.7, has_left or not is_ink
+    return True
+
+
+@inlined
+def _cannot_jump(ranks: ndarray, stride: int, rank: int, ends: ndarray, one: int, other: int) -> bool:
+    """Whether the next line is more than twice as far as this one may have strayed unseen.
+
+    A line that is straight for only a short span may stray further.
+    """
+    distance, offset, _ = misfit(ends, one, other)
+    spans = 2 * distance / (ends[one, SPAN] + ends[other, SPAN])
+    room = offset + 2 * (STRAY_LENGTHS * distance + STRAY * spans**2)
+    return (
+        room <= MOST_ROOM + ends[one, WIDTH] + ends[other, WIDTH]
+        and _has_room(ranks, stride, rank, ends, one, room)
+        and _has_room(ranks, stride, rank, ends, other, room)
+    )
+
+
 @kernel
 def bridge(
     ranks: ndarray,
@@ -137,8 +175,9 @@ def bridge(
                     if not (is_near and is_ours and classes[other >> 1] == rank):
                         continue
                     distance, offset, bend = misfit(ends, end, other)
-                    allowed = allowed_offset(ends, end, other, distance)
-                    if bend > SHARPEST_BEND or offset > allowed + MARGIN:
+                    allowed = allowed_offset(ends, end, other, distance) + GAP_OFFSET
+                    sharpest = SHARPEST_CORNER if distance <= LEAST_GAP + 1 else SHARPEST_BEND
+                    if bend > sharpest or offset > allowed + MARGIN:
                         continue
                     if _is_open(ranks, codes, stride, rank, ends, end, other):
                         fits = offset <= allowed and distance * bend / 8 <= LARGEST_SAG
@@ -146,5 +185,7 @@ def bridge(
                         propose(best, costs, end, other if fits else -1, cost)
                         propose(best, costs, other, end if fits else -1, cost)
     for end in range(len(forks)):
-        if is_agreed(best, costs, end):
-            partners[end] = best[end]
+        if end < best[end] and is_agreed(best, costs, end):
+            other = np.int64(best[end])
+            if _cannot_jump(ranks, stride, classes[end >> 1], ends, end, other):
+                partners[end], partners[other] = other, end

@@ -15,8 +15,9 @@ from streamseg.tracing.chains import Chains
 from streamseg.tracing.columns import BLANK, OUTSIDE
 from streamseg.tracing.lines.neighbours import COUNT
 
+SIDE = 1024  # of a tile, which is large to spread the cost of its halo
 PIXEL_BYTES = 60
-FRAME = 2  # blank pixels around a block, so that no kernel needs to mind its edge
+FRAME = 4  # blank pixels around a block, so that no kernel needs to mind its edge
 LEAST_REACH = 24  # Thin lines too need room for gaps, and to show their direction.
 SIMPLIFYING_SHARE = 0.4  # of the tolerance; the rest is for the pixels' own error
 
@@ -32,7 +33,16 @@ class _Graph(NamedTuple):
 
 
 def halo(max_width: int) -> int:
-    return 3 * max(max_width, LEAST_REACH) + 8
+    return _seen_whole(max_width) + 8
+
+
+def _seen_whole(max_width: int) -> int:
+    """The extent up to which a tile sees all of whatever reaches it."""
+    return 3 * max(max_width, LEAST_REACH)
+
+
+def _widest_stipple(max_width: int) -> float:
+    return max(max_width, LEAST_REACH) / 3
 
 
 def centre_lines(
@@ -42,22 +52,34 @@ def centre_lines(
 
     In `strokes`, an ink that is not traced is OUTSIDE.
     """
-    from streamseg.tracing.lines import area_kernel
+    from streamseg.tracing.lines import area_kernel, blob_kernel
 
-    block, inner = np.pad(strokes, FRAME), (slice(FRAME, -FRAME),) * 2
+    block = np.pad(strokes, FRAME)
     ranks, stride = block.reshape(-1), block.shape[1]
-    is_traced = (block != BLANK) & (block != OUTSIDE)
-    pixels, areas = np.flatnonzero(is_traced), None
-    if area_kernel.fill_pinholes(ranks, stride, pixels):
-        is_traced = (block != BLANK) & (block != OUTSIDE)
-        pixels = np.flatnonzero(is_traced)
-    if area_kernel.has_square(block, is_traced, max(max_width // 3, 1)):
-        wide = np.zeros_like(ranks)
-        if area_kernel.wide_areas(ranks, stride, pixels, max_width, wide):
-            # An area keeps its pinholes, as any outline does.
-            areas = wide.reshape(block.shape)[inner] * (strokes != BLANK)
-            pixels, ranks[wide > 0] = pixels[wide[pixels] == BLANK], OUTSIDE
-    return _lines(block, pixels, tile, tolerance, max_width), areas
+    is_traced = (ranks != BLANK) & (ranks != OUTSIDE)
+    area_kernel.fill_pinholes(ranks, stride, _places(is_traced), is_traced)
+    pixels, areas = _places(is_traced), np.zeros(len(ranks), ranks.dtype)
+    cores = np.empty_like(pixels)
+    cores = cores[: blob_kernel.find_cores(ranks, stride, pixels, cores)]
+    middles = cores if max_width >= 3 * blob_kernel.CORE else pixels
+    has_areas = area_kernel.may_be_wide(ranks, stride, middles, max_width)
+    if has_areas and area_kernel.wide_areas(ranks, stride, pixels, max_width, areas):
+        blob_kernel.remove_crossings(ranks, stride, cores, _seen_whole(max_width), areas)
+        pixels, ranks[areas > 0] = pixels[areas[pixels] == BLANK], OUTSIDE
+    chains, blobs = _lines(block, pixels, cores, areas, tile, tolerance, max_width)
+    if not (has_areas or blobs):
+        return chains, None
+    # An area keeps its pinholes, as any outline does.
+    return chains, areas.reshape(block.shape)[FRAME:-FRAME, FRAME:-FRAME] * (strokes != BLANK)
+
+
+def _places(is_set: np.ndarray) -> np.ndarray:
+    from streamseg.tracing.lines.area_kernel import list_bits
+
+    bits = np.packbits(is_set, bitorder="little")
+    places = np.empty(np.count_nonzero(is_set), np.int32)
+    list_bits(np.pad(bits, (0, -len(bits) % 8)).view("<u8"), places)
+    return places
 
 
 def _graph(block: np.ndarray, pixels: np.ndarray, most: int, codes: np.ndarray) -> _Graph:
@@ -80,9 +102,11 @@ def _graph(block: np.ndarray, pixels: np.ndarray, most: int, codes: np.ndarray) 
 
 
 def _lines(
-    block: np.ndarray, pixels: np.ndarray, tile: Tile, tolerance: float, max_width: int
-) -> Chains:
+    block: np.ndarray, pixels: np.ndarray, cores: np.ndarray, areas: np.ndarray, tile: Tile, tolerance: float, max_width: int
+) -> tuple[Chains, int]:
+    """Also counts the blobs, which it adds to `areas`."""
     from streamseg.tracing.lines import (
+        blob_kernel,
         cap_kernel,
         centre_kernel,
         gap_kernel,
@@ -92,7 +116,8 @@ def _lines(
 
     ranks, stride, codes = block.reshape(-1), block.shape[1], np.zeros(block.size, np.uint8)
     path, starts, forks, fork_pixels, parents = _graph(block, pixels, max_width, codes)
-    classes = ranks[path[starts[:-1]]]
+    firsts = path[starts[:-1]]
+    classes = ranks[firsts]
 
     points = np.empty((len(path), centre_kernel.POINT_COLUMNS), np.float32)
     ends = np.empty((len(forks), centre_kernel.END_COLUMNS), np.float32)
@@ -109,7 +134,12 @@ def _lines(
         starts, forks, fork_pixels, sizes, stride, parents, knots, is_dropped
     )
     junction_kernel.drop_spurs(starts, forks, knots, partners, is_dropped)
+    bridged = firsts[np.flatnonzero(partners >= 0) >> 1]
     junction_kernel.resolve(starts, forks, knots, ends, partners, is_dropped)
+    blobs = blob_kernel.add_blobs(
+        ranks, stride, cores, bridged, _widest_stipple(max_width), _seen_whole(max_width), areas
+    )
+    is_dropped |= areas[firsts] != BLANK
     cap_kernel.extend(ranks, stride, classes, forks, partners, ends)
 
     top, left = tile.outer.top - FRAME, tile.outer.left - FRAME
@@ -121,4 +151,4 @@ def _lines(
         *(path, starts, points, classes, forks, ends, partners, is_dropped, is_ours.reshape(-1)),
         *((left, top), (stride, tile.image[1]), SIMPLIFYING_SHARE * tolerance, *chains),
     )
-    return chains.first(count)
+    return chains.first(count), blobs
