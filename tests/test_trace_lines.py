@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import shapely
+import shapely.affinity
 from scipy import ndimage
-from vectors import contours, draw, force_tiles, read_all, segment, spiral
+from vectors import burnt, contours, draw, force_tiles, read_all, segment, spiral, winding
 
 import streamseg as ss
+from streamseg.tracing.lines.tile import MOST_INK
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -153,6 +155,69 @@ def test_max_width_says_what_is_a_line():
     line = draw(labels, segment(50, 100, 550, 100), 40)
     assert len(traced(labels)["shape"]) == 0
     assert_lines(traced(labels, max_width=50), [line], 40)
+
+
+def test_a_solid_blob_is_a_polygon_and_no_stipple():
+    labels = np.zeros((200, 1200), np.uint8)
+    labels[20:32, 1018:1030] = labels[60:70, 100:130] = labels[100:104, 100:104] = 1
+    draw(labels, segment(300, 100, 312, 109), 16)
+    dash = draw(labels, segment(500, 100, 540, 100), 16)
+    assert_lines(traced(labels), [dash], 16)
+    labels[100:104, 100:104] = labels[:, 480:560] = 0
+    np.testing.assert_array_equal(burnt(read_all("out.gpkg", "Polygon"), labels.shape), labels)
+
+
+@pytest.mark.parametrize("width", [1, 3, 7, 13])
+def test_square_corners_stay_square_and_round_ones_round(width):
+    labels, box = np.zeros((400, 1000), np.uint8), shapely.box(50.5, -300.5, 250.5, -80.5)
+    turned = shapely.affinity.translate(shapely.affinity.rotate(box, 31), 320)
+    rounded = shapely.affinity.translate(box, 660).buffer(width + 5)
+    drawn = [draw(labels, shape.exterior, width + 0.2) for shape in (box, turned, rounded)]
+    assert_lines(traced(labels), drawn)
+
+
+def test_thick_lines_that_cross_make_no_area():
+    labels = np.zeros((500, 500), np.uint8)
+    drawn = [
+        draw(labels, shape, 20)
+        for shape in (segment(40, 200, 460, 300), segment(300, 40, 200, 460))
+    ]
+    assert_lines(traced(labels), drawn, 20)
+    assert not len(read_all("out.gpkg", "Polygon")["shape"])
+
+
+def test_a_line_of_one_pixel_winds_through_every_tile():
+    labels = np.zeros((1100, 2200), np.uint8)
+    corners = winding(labels.shape, 40)
+    drawn = draw(labels, shapely.LineString(corners * (1, -1)), 1)
+    assert_lines(traced(labels), [drawn], within=1.2)  # A corner beside a seam stays blunt.
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_seams_change_no_area(seed, monkeypatch):
+    labels, rng = np.zeros((300, 400), np.uint8), np.random.default_rng(seed)
+    for length in rng.choice([5, 20, 200], 30):
+        start = rng.uniform(0, (400, 300))
+        line = segment(*start, *start + rng.normal(size=2) * length)
+        draw(labels, line, rng.uniform(4, 32), int(rng.integers(1, 3)))
+
+    def areas():
+        traced(labels, simplify=0)
+        return burnt(read_all("out.gpkg", "Polygon"), labels.shape)
+
+    whole = areas()
+    force_tiles(monkeypatch, 53, 71)
+    assert whole.any()
+    np.testing.assert_array_equal(areas(), whole)
+
+
+def test_a_tile_full_of_ink_is_traced_in_parts_to_the_same_lines():
+    y, x = np.indices((900, 1000)) + 0.5
+    radii = np.hypot(x - 500, y - 450)
+    labels = ((radii % 6 < 4) & (radii > 24) & (radii < 438)).astype(np.uint8)
+    assert labels.sum() > MOST_INK
+    lengths = np.sort(traced(labels)["length"])
+    np.testing.assert_allclose(lengths, 2 * np.pi * np.arange(26, 438, 6), rtol=0.01)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -28,6 +28,7 @@ from streamseg.tracing import assembling, survey, tiles
 from streamseg.tracing.classes import Classes, classes_of
 from streamseg.tracing.formats import format_of
 from streamseg.tracing.formats.base import Sheet
+from streamseg.tracing.lines.tile import Limits
 from streamseg.version import __version__
 
 USUAL_WIDTH, USUAL_DPI, MOST_WIDTH = 24, 300, 100  # That is 2 mm.
@@ -71,9 +72,10 @@ class Tracing(Picking):
         items = () if given is None else given if isinstance(given, Iterable) else [given]
         return [str(item).strip() for item in items]
 
-    def widest(self, header: Header) -> int:
+    def limits(self, header: Header) -> Limits | None:
         dpi = max(header.metadata.resolution or [USUAL_DPI])
-        return self.max_width or min(round(USUAL_WIDTH * max(dpi / USUAL_DPI, 1)), MOST_WIDTH)
+        usual = min(round(USUAL_WIDTH * max(dpi / USUAL_DPI, 1)), MOST_WIDTH)
+        return Limits(self.max_width or usual) if self.lines else None
 
 
 class TracedClass(NamedTuple):
@@ -128,14 +130,14 @@ def trace(labels: Any, output: Location, options: Tracing) -> Vectors:
     with ExitStack() as stack:
         source = stack.enter_context(opened_labels(labels, options.page, options.select))
         header, inputs = source.header, [labels, source.name]
-        main, widest = Destination(output, inputs), options.widest(header)
+        main, limits = Destination(output, inputs), options.limits(header)
         resources = reaching(stack.enter_context(options.resources()), [source])
-        demand = tiles.demand(header.shape, options.lines, widest)
+        demand = tiles.demand(header.shape, limits)
         libraries = demand.libraries | placing.libraries(header)
         demand = demand.but(idle_bytes=assembling.LEAST_BYTES, libraries=libraries)
         resources.require(Need(source.name, header, each) for each in (demand, survey.DEMAND))
         placement = placing.Placement.of(source.name, header)
-        settings = options.lines, options.choice, options.simplify, widest
+        settings = options.choice, options.simplify, limits
         identity = source.identity()
         described = identity and f"{__version__} trace {identity} {settings}"
         workspace = Workspace(main, described, options.overwrite, inputs)
@@ -149,7 +151,7 @@ def trace(labels: Any, output: Location, options: Tracing) -> Vectors:
         sheet = Sheet(source.name, classes, placement, header.metadata.resolution, options.lines)
         coordinates = kind.coordinates(sheet)
         with job.tile_pass("labels", source, demand.but(idle_bytes=0)) as tile_pass:
-            tracer = tiles.Tracer.of(classes, options.lines, options.simplify, widest)
+            tracer = tiles.Tracer.of(classes, options.simplify, limits)
             traced = tiles.TracedTiles.make(tile_pass, tracer)
         del tile_pass  # It may hold a copy of the image.
         machine.release_freed_memory()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.errors import UsageError
+from streamseg.geometry import Box
 from streamseg.metrics.polarity import LIGHT, OUTSIDE
 from streamseg.readers import Patch
 from streamseg.readers.labels import GROUNDS, LabelSource, labels_at, run_starts
@@ -136,12 +137,13 @@ def _swatches(source: LabelSource, values: Values) -> dict[int, Swatch]:
 def _paper(source: LabelSource, values: Values) -> list[int]:
     """The labels that are the paper or the surround."""
     labels, pixels, on_edge = values
-    if source.made_by or not len(labels):
+    is_all_ink = len(labels) == 1 and pixels[0] < Box.of(source.header.shape).area
+    if source.made_by or not len(labels) or is_all_ink:  # A GIS's mask has nodata for paper.
         return []
     lightness = source.lightness(labels)
     is_picture = source.is_colour or (len(labels) <= 2 and lightness.max() >= LIGHT)
     if not is_picture:
-        surround = [OUTSIDE] if source.header.dtype == np.uint8 else []
+        surround = [OUTSIDE] if source.header.dtype == np.uint8 and not source.header.masked else []
         return [label for label in (0, *surround) if label in labels]
     # A mask may be white on black. Then black has both most of the image and most of its edge.
     darkest, lightest = lightness.argmin(), lightness.argmax()

@@ -13,3 +13,5 @@ STEP_BITS = 21
 
 # Kernels know a class by its rank, from 1. These two stand for what is not traced.
 BLANK, OUTSIDE = 0, 0xFFFF
+
+ENOUGH_LENGTH = 24  # pixels; a stroke this long is a line, however wide it is

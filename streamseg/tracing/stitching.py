@@ -14,6 +14,7 @@ from streamseg.tracing.chains import Chains
 from streamseg.tracing.columns import (
     CLASS,
     CLOSED,
+    ENOUGH_LENGTH,
     FREE,
     HEAD,
     JUNCTION,
@@ -29,7 +30,6 @@ BATCH_BYTES = 2_000_000
 CARRIED_SHARE = 8  # A batch is at least this part of what is carried, which it must copy.
 # A line that meets no other is stipple unless it is this many pixels long, and this many widths.
 LEAST_LENGTH, LEAST_WIDTHS = 10, 3
-ENOUGH_LENGTH = 24  # however wide it is
 
 
 class Stitcher(ABC):

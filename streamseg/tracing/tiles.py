@@ -12,7 +12,7 @@ import numpy as np
 from streamseg.engine.plan import TILE, Demand, kernels
 from streamseg.engine.tile_pass import Tile, TilePass
 from streamseg.errors import OutputError
-from streamseg.geometry import Grid, Shape
+from streamseg.geometry import Box, Grid, Shape
 from streamseg.readers import Patch
 from streamseg.store.paths import StorePath
 from streamseg.tracing.chains import Chains
@@ -27,48 +27,43 @@ Part = tuple[bool, Chains]  # whether they are centre lines
 @dataclass(frozen=True)
 class Tracer:
     areas: Ranking  # the classes that become polygons, however thin
-    strokes: Ranking | None  # and those that become lines where they are not too wide
+    strokes: Ranking  # and with `limits`, those that become lines where they are not too wide
     tolerance: float
-    max_width: int
+    limits: lines.Limits | None
 
     @classmethod
-    def of(cls, classes: Classes, has_lines: bool, tolerance: float, max_width: int) -> Tracer:
-        if has_lines:
-            return cls(classes.ranking(False), classes.ranking(True, OUTSIDE), tolerance, max_width)
-        return cls(classes.ranking(), None, tolerance, max_width)
+    def of(cls, classes: Classes, tolerance: float, limits: lines.Limits | None) -> Tracer:
+        areas = classes.ranking(False if limits else None)
+        return cls(areas, classes.ranking(True, OUTSIDE), tolerance, limits)
 
     def parts(self, tile: Tile) -> Iterator[Part]:
-        patch = Patch(tile.pixels, tile.valid)
-        areas: np.ndarray | None
-        if self.strokes is None:
-            areas = self.areas(patch)
-        else:
-            chains, areas = lines.centre_lines(
-                self.strokes(patch), tile, self.tolerance, self.max_width
-            )
-            yield True, chains
-            if self.areas.ranks.size:
-                areas = self.areas(patch) if areas is None else areas | self.areas(patch)
-        if areas is not None:
-            for chains in outlines.outlines(
-                areas, tile.outer, tile.box, tile.image, self.tolerance
+        patch, place = Patch(tile.pixels, tile.valid), (tile.outer, tile.box, tile.image)
+        areas = (
+            self.areas(patch) if self.areas.ranks.size else np.zeros(tile.outer.shape, np.uint16)
+        )
+        if self.limits:
+            for chains in lines.centre_lines(
+                self.strokes(patch), *place, self.tolerance, self.limits, areas
             ):
+                yield True, chains
+        if areas.max():
+            for chains in outlines.outlines(areas, *place, self.tolerance):
                 yield False, chains
 
 
-def halo(has_lines: bool, max_width: int) -> int:
-    return lines.halo(max_width) if has_lines else outlines.HALO
-
-
-def demand(shape: Shape, has_lines: bool, max_width: int) -> Demand:
-    cracks = min(outlines.MOST_CRACKS, 2 * min(shape[0] + 1, TILE) * min(shape[1] + 1, TILE))
+def demand(shape: Shape, limits: lines.Limits | None) -> Demand:
+    """With `limits`, for lines."""
+    side = lines.SIDE if limits else TILE
+    cracks = min(outlines.MOST_CRACKS, 2 * min(shape[0] + 1, side) * min(shape[1] + 1, side))
+    ink = min(limits.most_ink, Box.of(shape).area) if limits else 0
     return Demand(
-        halo=halo(has_lines, max_width),
-        pixel_bytes=lines.PIXEL_BYTES if has_lines else outlines.PIXEL_BYTES,
-        worker_bytes=cracks * outlines.CRACK_BYTES,
+        halo=limits.halo if limits else outlines.HALO,
+        pixel_bytes=lines.PIXEL_BYTES if limits else outlines.PIXEL_BYTES,
+        worker_bytes=max(cracks * outlines.CRACK_BYTES, ink * lines.INK_BYTES),
         label_bytes=0,
         whole_tiles=True,
-        libraries=kernels("tracing", 1 + has_lines),
+        side=side,
+        libraries=kernels("tracing", 2 if limits else 1),
     )
 
 

@@ -77,3 +77,10 @@ def contours(seed, side, spacing, width):
     heights /= spacing * np.hypot(*np.gradient(heights)).max()
     distances = np.abs(heights - np.round(heights)) / np.hypot(*np.gradient(heights))
     return (distances <= width / 2).astype(np.uint8), heights
+
+
+def winding(shape, pitch):
+    """The x and y of the corners of one line that runs to and fro over a whole image."""
+    sides = [pitch / 2 + 0.5, shape[1] - pitch / 2 + 0.5]
+    rows = enumerate(np.arange(pitch / 2 + 0.5, shape[0] - pitch / 4, pitch))
+    return np.array([(x, y) for number, y in rows for x in sides[:: -1 if number % 2 else 1]])

@@ -45,7 +45,7 @@ def _cap(ranks: ndarray, stride: int, rank: int, end: ndarray, tip: float) -> fl
                 off_blunt = max(along - blunt, aside - half)
                 for_blunt += max(sign * off_round, 0.0) - max(sign * off_blunt, 0.0)
         middle, blunt = moment / max(area, 1.0), min(base + area / (2 * half), tip + 0.5)
-        rounded = max(blunt - np.pi / 4 * half, tip - half - 0.5)
+        rounded = (blunt - np.pi / 4 * half + tip - half) / 2
     end[X], end[Y] = x - middle * dy, y + middle * dx
     return blunt if for_blunt > BLUNT_MARGIN else rounded
 

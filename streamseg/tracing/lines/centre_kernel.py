@@ -20,6 +20,8 @@ OUT_X, OUT_Y, SKIP, SPAN, END_COLUMNS = range(3, 8)
 
 # A cut across a stroke has met another if its middle is off by more pixels, and share of its length.
 LARGEST_SHIFT, SHIFT_SHARE = 0.75, 0.125
+THICK = 14  # From here on, a slanting cut would miss the middle of a curve. Diagonals are coarser.
+TREAD = 5  # pixels to either side, over which a step is spread
 PLAIN, PLAIN_SHARE = 0.6, 0.1  # how far a plain stroke's width varies, in pixels and as a share
 # An end's direction comes from at least so many pixels and widths, and from more where it is straight.
 LEAST_SPAN, SPAN_WIDTHS, MOST_SPAN = 6, 1, 27
@@ -48,12 +50,35 @@ def _smooth(points: ndarray, low: int, high: int) -> None:
         points[place, X], points[place, Y] = mean_x, mean_y
 
 
+@inlined
+def _level(points: ndarray, low: int, high: int, levelled: ndarray) -> None:
+    """Spread out the lone steps of a line that runs almost along a row or a column."""
+    for axis in range(2):
+        for place in range(low + TREAD, high - TREAD):
+            before, after = points[place - TREAD, axis], points[place + TREAD, axis]
+            levelled[place] = points[place, axis]
+            if 0 < abs(after - before) <= 1:
+                total, is_between = 0.0, True
+                for near in range(place - TREAD, place + TREAD + 1):
+                    total += points[near, axis]
+                    is_between &= (points[near, axis] - before) * (points[near, axis] - after) <= 0
+                if is_between:
+                    levelled[place] = total / (2 * TREAD + 1)
+        for place in range(low + TREAD, high - TREAD):
+            points[place, axis] = levelled[place]
+
+
+@inlined
+def _cut(ranks: ndarray, pixel: int, step: int, most: int) -> tuple[int, int]:
+    return run(ranks, pixel, step, most), run(ranks, pixel, -step, most)
+
+
 @kernel
 def centre(
     ranks: ndarray, stride: int, path: ndarray, starts: ndarray, most: int, points: ndarray
 ) -> None:
-    """Cut across the stroke at each pixel, along the row or the column that is nearer to square."""
-    grid = np.empty((len(path), 2), np.int16)
+    """Cut across the stroke at each pixel, along the way through the grid that is most square."""
+    grid, levelled = np.empty((len(path), 2), np.int16), np.empty(len(path), np.float32)
     for place in range(len(path)):
         row = np.uint32(path[place]) // np.uint32(stride)
         grid[place, X], grid[place, Y] = path[place] - row * stride, row
@@ -61,25 +86,24 @@ def centre(
         low, high = starts[edge], starts[edge + 1]
         for place in range(low, high):
             before, after = max(place - 3, low), min(place + 3, high - 1)
-            dx = np.float32(abs(grid[after, X] - grid[before, X]))
-            dy = np.float32(abs(grid[after, Y] - grid[before, Y]))
-            step = stride if dx >= dy else 1
-            ahead, behind = (
-                run(ranks, path[place], step, most),
-                run(ranks, path[place], -step, most),
-            )
+            dx = np.float32(grid[after, X] - grid[before, X])
+            dy = np.float32(grid[after, Y] - grid[before, Y])
+            across, down = np.int64(abs(dx) < abs(dy)), np.int64(abs(dx) >= abs(dy))
+            ahead, behind = _cut(ranks, path[place], across + down * stride, most)
+            if ahead + behind >= THICK and 2 * min(abs(dx), abs(dy)) > max(abs(dx), abs(dy)):
+                across, down = -1 if dx * dy > 0 else 1, 1
+                ahead, behind = _cut(ranks, path[place], across + stride, most)
             shift, width = np.float32(ahead - behind) / 2, np.float32(0)
-            if (
-                abs(shift) <= LARGEST_SHIFT + SHIFT_SHARE * (ahead + behind)
-                and ahead < most
-                and dx + dy > 0
-            ):
-                width = np.float32(ahead + behind + 1) * max(dx, dy) / np.sqrt(dx * dx + dy * dy)
+            is_plain = abs(shift) <= LARGEST_SHIFT + SHIFT_SHARE * (ahead + behind) and ahead < most
+            if is_plain and (dx or dy):
+                square = abs(across * dy - down * dx) / np.sqrt(dx * dx + dy * dy)
+                width = np.float32((ahead + behind + 1) * square)
             else:
                 shift = np.float32(0)
-            points[place, X] = grid[place, X] + (dx < dy) * shift
-            points[place, Y] = grid[place, Y] + (dx >= dy) * shift
+            points[place, X] = grid[place, X] + across * shift
+            points[place, Y] = grid[place, Y] + down * shift
             points[place, WIDTH] = width
+        _level(points, low, high, levelled)
         _smooth(points, low, high)
         _smooth(points, low, high)
 

@@ -120,7 +120,9 @@ def _has_room(ranks: ndarray, stride: int, rank: int, ends: ndarray, end: int, r
 
 
 @inlined
-def _cannot_jump(ranks: ndarray, stride: int, rank: int, ends: ndarray, one: int, other: int) -> bool:
+def _cannot_jump(
+    ranks: ndarray, stride: int, rank: int, ends: ndarray, one: int, other: int
+) -> bool:
     """Whether the next line is more than twice as far as this one may have strayed unseen.
 
     A line that is straight for only a short span may stray further.

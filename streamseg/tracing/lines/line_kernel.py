@@ -85,28 +85,32 @@ def _gather(
     path: ndarray,
     starts: ndarray,
     points: ndarray,
+    forks: ndarray,
     ends: ndarray,
     partners: ndarray,
     is_done: ndarray,
     line: ndarray,
     pixels: ndarray,
 ) -> tuple[int, int]:
-    """Copy a line's points and their pixels. Gives their number, and the line's last end."""
+    """Copy a line's points and their pixels. Gives their number, and the line's last end.
+
+    A pixel that is not trusted keeps its turn, with the point of the next that is. So keys follow
+    from the skeleton alone, on which tiles agree most surely. Forks are left out, being shared.
+    """
     end, size = first, 0
     while True:
-        is_done[end >> 1] = True
-        low, high = (
-            int(ends[end, SKIP]),
-            pixels_in(starts, end) - int(ends[end ^ 1, SKIP]),
-        )
+        is_done[end >> 1], count = True, pixels_in(starts, end)
+        low, high = int(ends[end, SKIP]), count - int(ends[end ^ 1, SKIP])
+        least, most = int(forks[end] >= 0), count - 1 - (forks[end ^ 1] >= 0)
         is_first, is_last = partners[end] < 0, partners[end ^ 1] < 0
-        for inward in range(low - is_first, high + is_last):
+        for inward in range(-1 if is_first else 0, count + is_last):
             place = place_of(starts, end, min(max(inward, low), high - 1))
             line[size, X], line[size, Y] = points[place, X], points[place, Y]
-            line[size, WIDTH], pixels[size] = points[place, WIDTH], path[place]
-            if not low <= inward < high:
-                tip = end ^ (inward >= high)
-                line[size, X], line[size, Y], line[size, WIDTH] = ends[tip, X], ends[tip, Y], 0
+            line[size, WIDTH] = points[place, WIDTH] * (low <= inward < high)
+            pixels[size] = path[place_of(starts, end, min(max(inward, least), most))]
+            if not 0 <= inward < count:
+                tip = end ^ (inward > 0)
+                line[size, X], line[size, Y] = ends[tip, X], ends[tip, Y]
             size += 1
         if is_last or partners[end ^ 1] == first:
             return size, end ^ 1
@@ -133,20 +137,29 @@ def make_chains(
 ) -> int:
     """Count the chains. `is_ours` marks the tile's own pixels, `origin` is the block's x and y,
     and `widths` are those of the block and of the image."""
-    room, (stride, width) = len(path) + 3, widths
+    room, (stride, width) = len(path) * 9 // 8 + 3, widths
     line, pixels = np.empty((room, 3), np.float32), np.empty(room, np.int32)
     stack, count, size = np.empty(room, np.int32), 0, 0
     for seed in range(len(is_done)):
         if is_done[seed]:
             continue
         first = first_end(partners, seed)
-        length, last = _gather(first, path, starts, points, ends, partners, is_done, line, pixels)
+        length, last = _gather(
+            first, path, starts, points, forks, ends, partners, is_done, line, pixels
+        )
         head = FREE if forks[first] == NO_FORK else JUNCTION
         tail = FREE if forks[last] == NO_FORK else JUNCTION
         if partners[first] >= 0:
-            for column in range(3):
-                line[length, column] = line[0, column]
-            pixels[length], length = pixels[0], length + 1
+            # Its first pixel is likely a corner, which a cut would blunt. So begin further on.
+            turn = length // 8
+            for place in range(length + turn + 2):
+                source, to = (
+                    (place, length + place) if place <= turn else (place - 1, place - 1 - turn)
+                )
+                pixels[to] = pixels[source]
+                for column in range(3):
+                    line[to, column] = line[source, column]
+            length += 1
             # A loop that leaves the tile is cut here too, under a key that no step has.
             head = tail = _seam_key(pixels[0], pixels[0], stride, origin, width)
         high = 0

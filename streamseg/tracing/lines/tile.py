@@ -5,21 +5,55 @@ Every choice rests on pixels within the halo, so two tiles make the same one nea
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.engine.tile_pass import Tile
-from streamseg.geometry import Box
+from streamseg.geometry import Box, Shape
 from streamseg.tracing.chains import Chains
 from streamseg.tracing.columns import BLANK, OUTSIDE
 from streamseg.tracing.lines.neighbours import COUNT
 
-SIDE = 1024  # of a tile, which is large to spread the cost of its halo
-PIXEL_BYTES = 60
-FRAME = 4  # blank pixels around a block, so that no kernel needs to mind its edge
+SIDE, LEAST_SIDE = 1024, 256  # Tiles are large, to spread the cost of their halo.
+MOST_INK = 350_000  # A block with more pixels of ink is traced in halves, which bounds its memory.
+PIXEL_BYTES, INK_BYTES = 16, 110
+FRAME = 2  # blank pixels around a block, so that no kernel needs to mind its edge
 LEAST_REACH = 24  # Thin lines too need room for gaps, and to show their direction.
 SIMPLIFYING_SHARE = 0.4  # of the tolerance; the rest is for the pixels' own error
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What follows from the width of the widest line. All are in pixels."""
+
+    max_width: int
+
+    @property
+    def reach(self) -> int:
+        return max(self.max_width, LEAST_REACH)
+
+    @property
+    def halo(self) -> int:
+        return 3 * self.reach + LEAST_REACH
+
+    @property
+    def longest_bridge(self) -> int:
+        return 3 * self.reach // 2 + 4
+
+    @property
+    def widest_stipple(self) -> float:
+        return self.reach / 3
+
+    @property
+    def largest_piece(self) -> int:
+        """A tile sees all of one that reaches it, and all that makes this an area."""
+        return self.halo - 3 * self.reach // 2 - 6
+
+    @property
+    def most_ink(self) -> int:
+        return max(MOST_INK, (LEAST_SIDE + 2 * self.halo) ** 2)
 
 
 class _Graph(NamedTuple):
@@ -32,45 +66,66 @@ class _Graph(NamedTuple):
     parents: np.ndarray  # of each fork, among those that touch
 
 
-def halo(max_width: int) -> int:
-    return _seen_whole(max_width) + 8
-
-
-def _seen_whole(max_width: int) -> int:
-    """The extent up to which a tile sees all of whatever reaches it."""
-    return 3 * max(max_width, LEAST_REACH)
-
-
-def _widest_stipple(max_width: int) -> float:
-    return max(max_width, LEAST_REACH) / 3
-
-
 def centre_lines(
-    strokes: np.ndarray, tile: Tile, tolerance: float, max_width: int
-) -> tuple[Chains, np.ndarray | None]:
-    """The tile's lines, and the ranks of any areas that are too wide for one.
+    strokes: np.ndarray,
+    outer: Box,
+    box: Box,
+    image: Shape,
+    tolerance: float,
+    limits: Limits,
+    areas: np.ndarray,
+) -> Iterator[Chains]:
+    """The lines in `box`. What is too wide for one is copied to `areas`, as far as outlines need.
 
-    In `strokes`, an ink that is not traced is OUTSIDE.
+    Both arrays cover `outer`. In `strokes`, an ink that is not traced is OUTSIDE.
     """
-    from streamseg.tracing.lines import area_kernel, blob_kernel
+    seen, outlined = box.with_halo(limits.halo, image), box.with_halo(1, image)
+    block = np.pad(strokes[seen.within(outer)], FRAME)
+    is_traced = ((block != BLANK) & (block != OUTSIDE)).reshape(-1)
+    if np.count_nonzero(is_traced) > limits.most_ink:
+        del block, is_traced
+        for half in _halves(box):
+            yield from centre_lines(strokes, outer, half, image, tolerance, limits, areas)
+        return
+    frame = Box.of(block.shape).moved(seen.top - FRAME, seen.left - FRAME)
+    pixels, found = _parted(block, is_traced, limits)
+    if found is not None:  # An area keeps its pinholes, as any outline does.
+        near = outlined.within(outer)
+        areas[near] |= found[outlined.within(frame)] * (strokes[near] != BLANK)
+    yield _lines(block, pixels, frame, box, image[1], tolerance, limits)
 
-    block = np.pad(strokes, FRAME)
-    ranks, stride = block.reshape(-1), block.shape[1]
-    is_traced = (ranks != BLANK) & (ranks != OUTSIDE)
+
+def _halves(box: Box) -> tuple[Box, Box]:
+    height, width = box.shape
+    if height >= width:
+        return box._replace(bottom=box.top + height // 2), box._replace(top=box.top + height // 2)
+    return box._replace(right=box.left + width // 2), box._replace(left=box.left + width // 2)
+
+
+def _parted(
+    block: np.ndarray, is_traced: np.ndarray, limits: Limits
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The pixels of strokes, and the ranks of any areas, which become OUTSIDE in `block`."""
+    from streamseg.tracing.lines import area_kernel, piece_kernel
+
+    ranks, stride, max_width = block.reshape(-1), block.shape[1], limits.max_width
     area_kernel.fill_pinholes(ranks, stride, _places(is_traced), is_traced)
-    pixels, areas = _places(is_traced), np.zeros(len(ranks), ranks.dtype)
+    pixels = _places(is_traced)
     cores = np.empty_like(pixels)
-    cores = cores[: blob_kernel.find_cores(ranks, stride, pixels, cores)]
-    middles = cores if max_width >= 3 * blob_kernel.CORE else pixels
-    has_areas = area_kernel.may_be_wide(ranks, stride, middles, max_width)
-    if has_areas and area_kernel.wide_areas(ranks, stride, pixels, max_width, areas):
-        blob_kernel.remove_crossings(ranks, stride, cores, _seen_whole(max_width), areas)
-        pixels, ranks[areas > 0] = pixels[areas[pixels] == BLANK], OUTSIDE
-    chains, blobs = _lines(block, pixels, cores, areas, tile, tolerance, max_width)
-    if not (has_areas or blobs):
-        return chains, None
-    # An area keeps its pinholes, as any outline does.
-    return chains, areas.reshape(block.shape)[FRAME:-FRAME, FRAME:-FRAME] * (strokes != BLANK)
+    cores = cores[: piece_kernel.find_cores(ranks, stride, pixels, cores)]
+    middles = cores if max_width >= 3 * piece_kernel.CORE else pixels
+    areas, count = np.zeros(len(ranks), ranks.dtype), 0
+    if area_kernel.may_be_wide(ranks, stride, middles, max_width):
+        count = area_kernel.wide_areas(ranks, stride, pixels, max_width, areas)
+        piece_kernel.remove_crossings(ranks, stride, cores, limits.largest_piece, areas)
+    count += piece_kernel.add_blobs(
+        ranks, stride, cores, limits.widest_stipple, limits.halo - 8, areas
+    )
+    if not count:
+        return pixels, None
+    is_area = areas[pixels] != BLANK
+    ranks[pixels[is_area]] = OUTSIDE
+    return pixels[~is_area], areas.reshape(block.shape)
 
 
 def _places(is_set: np.ndarray) -> np.ndarray:
@@ -102,22 +157,28 @@ def _graph(block: np.ndarray, pixels: np.ndarray, most: int, codes: np.ndarray) 
 
 
 def _lines(
-    block: np.ndarray, pixels: np.ndarray, cores: np.ndarray, areas: np.ndarray, tile: Tile, tolerance: float, max_width: int
-) -> tuple[Chains, int]:
-    """Also counts the blobs, which it adds to `areas`."""
+    block: np.ndarray,
+    pixels: np.ndarray,
+    frame: Box,
+    box: Box,
+    image_width: int,
+    tolerance: float,
+    limits: Limits,
+) -> Chains:
+    """`block` covers `frame`."""
     from streamseg.tracing.lines import (
-        blob_kernel,
         cap_kernel,
         centre_kernel,
+        corner_kernel,
         gap_kernel,
         junction_kernel,
         line_kernel,
     )
 
     ranks, stride, codes = block.reshape(-1), block.shape[1], np.zeros(block.size, np.uint8)
+    max_width = limits.max_width
     path, starts, forks, fork_pixels, parents = _graph(block, pixels, max_width, codes)
-    firsts = path[starts[:-1]]
-    classes = ranks[firsts]
+    classes = ranks[path[starts[:-1]]]
 
     points = np.empty((len(path), centre_kernel.POINT_COLUMNS), np.float32)
     ends = np.empty((len(forks), centre_kernel.END_COLUMNS), np.float32)
@@ -128,27 +189,22 @@ def _lines(
 
     partners, is_dropped = np.full(len(forks), -1, np.int32), np.zeros(len(classes), bool)
     knots = np.zeros((len(fork_pixels), junction_kernel.KNOT_COLUMNS), np.float32)
-    longest = halo(max_width) // 2
+    longest = limits.longest_bridge
     gap_kernel.bridge(ranks, codes, stride, classes, starts, forks, ends, longest, partners)
     junction_kernel.find_knots(
         starts, forks, fork_pixels, sizes, stride, parents, knots, is_dropped
     )
     junction_kernel.drop_spurs(starts, forks, knots, partners, is_dropped)
-    bridged = firsts[np.flatnonzero(partners >= 0) >> 1]
     junction_kernel.resolve(starts, forks, knots, ends, partners, is_dropped)
-    blobs = blob_kernel.add_blobs(
-        ranks, stride, cores, bridged, _widest_stipple(max_width), _seen_whole(max_width), areas
-    )
-    is_dropped |= areas[firsts] != BLANK
     cap_kernel.extend(ranks, stride, classes, forks, partners, ends)
 
-    top, left = tile.outer.top - FRAME, tile.outer.left - FRAME
     is_ours = np.zeros(block.shape, bool)
-    is_ours[tile.box.within(Box.of(block.shape).moved(top, left))] = True
-    crossings = 4 * sum(tile.box.shape) + len(forks)
+    is_ours[box.within(frame)] = True
+    crossings = 4 * sum(box.shape) + len(forks)
     chains = Chains.room(len(classes) + crossings, len(path) + 4 * crossings)
     count = line_kernel.make_chains(
         *(path, starts, points, classes, forks, ends, partners, is_dropped, is_ours.reshape(-1)),
-        *((left, top), (stride, tile.image[1]), SIMPLIFYING_SHARE * tolerance, *chains),
+        *((frame.left, frame.top), (stride, image_width), SIMPLIFYING_SHARE * tolerance, *chains),
     )
-    return chains.first(count), blobs
+    corner_kernel.sharpen(ranks, stride, (frame.left, frame.top), *chains.first(count))
+    return chains.first(count)

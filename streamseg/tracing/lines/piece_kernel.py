@@ -9,11 +9,11 @@ import numpy as np
 from numpy import ndarray
 
 from streamseg.jit import inlined, kernel
-from streamseg.tracing.columns import BLANK
+from streamseg.tracing.columns import BLANK, ENOUGH_LENGTH
 from streamseg.tracing.lines.neighbours import ACROSS, DOWN
 
 CORE = 2  # A blob has ink this many pixels from its middle, in each direction.
-LEAST_SOLIDITY, MOST_ELONGATION = 0.8, 4
+LEAST_SOLIDITY = 0.8
 LEAST_ATTACHED = 0.3  # the share of a crossing's border where strokes go on
 UNSEEN, TAKEN, QUEUED = range(3)
 
@@ -57,7 +57,7 @@ def _is_blob(queue: ndarray, size: int, stride: int, least_width: float) -> bool
     spread = np.sqrt((xx - yy) ** 2 + 4 * xy**2)
     length, width = np.sqrt(6 * (xx + yy + spread) + 1), np.sqrt(6 * (xx + yy - spread) + 1)
     is_solid = size >= LEAST_SOLIDITY * length * width
-    return is_solid and width + 0.5 >= least_width and length <= MOST_ELONGATION * width
+    return is_solid and width + 0.5 >= least_width and length <= width + ENOUGH_LENGTH + 2
 
 
 @kernel
@@ -76,21 +76,13 @@ def find_cores(ranks: ndarray, stride: int, pixels: ndarray, cores: ndarray) -> 
 
 @kernel
 def add_blobs(
-    ranks: ndarray,
-    stride: int,
-    cores: ndarray,
-    in_lines: ndarray,
-    least_width: float,
-    extent: int,
-    areas: ndarray,
+    ranks: ndarray, stride: int, cores: ndarray, least_width: float, extent: int, areas: ndarray
 ) -> int:
-    """Copy blobs to `areas`, and count them. One with a pixel `in_lines` is a dash of that line."""
+    """Copy to `areas` what is too short for a line and too thick for stipple, and count it."""
     marks, queue = np.zeros(len(ranks), np.uint8), np.empty((extent + 3) ** 2, np.int32)
-    for pixel in in_lines:
-        marks[pixel] = TAKEN
     count = 0
     for core in cores:
-        if marks[core] == UNSEEN and areas[core] == BLANK:
+        if marks[core] == UNSEEN:
             size = _piece(ranks, stride, np.int64(core), extent, marks, queue)
             if size and _is_blob(queue, size, stride, least_width):
                 count += 1
