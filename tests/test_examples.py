@@ -17,6 +17,7 @@ RUNS = {
     "arrays.py": (["1500"], "Share of class 0: 0.3"),
     "dask_cluster.py": (["out", "2"], "The same labels as on one machine: True"),
     "gigapixel_map.py": (["out", "1200"], "report.html"),
+    "map_to_gis.py": (["out"], "brown: 9 lines"),
 }
 
 

@@ -27,8 +27,8 @@ pytestmark = pytest.mark.usefixtures("in_tmp_path")
 NORTH_UP = Affine(2, 0, 470_000, 0, -2, 3_810_000)
 TRANSFORMS = {
     "north up": NORTH_UP,
-    "rotated": NORTH_UP * Affine.rotation(33) * Affine.shear(5),
-    "south up": NORTH_UP * Affine.scale(1, -1.5),
+    "rotated": NORTH_UP @ Affine.rotation(33) @ Affine.shear(5),
+    "south up": NORTH_UP @ Affine.scale(1, -1.5),
 }
 UTM, OWN = "EPSG:32611", "+proj=poly +lat_0=34 +lon_0=-117 +ellps=clrk66 +units=us-ft"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -96,7 +96,7 @@ def test_sizes_are_in_metres_where_coordinates_are_degrees():
 def test_control_points_place_vectors_and_regions_as_gdal_does(count):
     points = np.random.default_rng(0).uniform(0, (90, 60), (count, 2))
     gcps = [
-        GroundControlPoint(y, x, *NORTH_UP * (x + y * y / 400, y + x * y / 900)) for x, y in points
+        GroundControlPoint(y, x, *NORTH_UP @ (x + y * y / 400, y + x * y / 900)) for x, y in points
     ]
     found = polygons(geotiff(gcps=gcps, crs=UTM))
     regions = ss.regions("in.tif")
@@ -111,10 +111,11 @@ def test_control_points_place_vectors_and_regions_as_gdal_does(count):
 def test_a_long_straight_edge_bends_with_its_control_points():
     labels = np.pad(np.ones((20, 3000), np.uint8), 5)
     grid = [(x, y) for x in (0, 1000, 2000, 3010) for y in (0, 15, 30)]
-    gcps = [GroundControlPoint(y, x, *NORTH_UP * (x, y + (x - 1500) ** 2 / 5e4)) for x, y in grid]
+    gcps = [GroundControlPoint(y, x, *NORTH_UP @ (x, y + (x - 1500) ** 2 / 5e4)) for x, y in grid]
     (found,) = polygons(geotiff(labels, gcps=gcps, crs=UTM))["shape"]
-    true = [NORTH_UP * (x, 5 + (x - 1500) ** 2 / 5e4) for x in range(5, 3005, 50)]
-    assert shapely.distance(shapely.points(true), found.exterior).max() < 2 * 0.5
+    true = [NORTH_UP @ (x, 5 + (x - 1500) ** 2 / 5e4) for x in range(5, 3005, 50)]
+    # It bows by 90 metres, and has a point on each seam.
+    assert shapely.distance(shapely.points(true), found.exterior).max() < 3
 
 
 def test_a_world_file_counts():
@@ -127,7 +128,7 @@ def test_a_world_file_counts():
 def test_regions_have_map_coordinates_only_on_a_map():
     transform = TRANSFORMS["rotated"]
     regions = ss.regions(geotiff(transform=transform, crs=UTM), "table.csv")
-    centres = transform * (regions["centroid_x"] + 0.5, regions["centroid_y"] + 0.5)
+    centres = transform @ (regions["centroid_x"] + 0.5, regions["centroid_y"] + 0.5)
     np.testing.assert_allclose([regions["map_x"], regions["map_y"]], centres, atol=1e-5, rtol=0)
     np.testing.assert_allclose(regions["map_area"], 4 * regions["area"])
     assert "map_x" not in ss.regions(LABELS).columns
@@ -170,7 +171,7 @@ def test_names_stay_text(name):
     for entry in stored["classes"]:
         entry["name"] = name
     Path("model.json").write_text(json.dumps(stored))
-    labels = ss.segment(LABELS * 100, "labels.tif", "model.json")
+    labels = ss.segment(LABELS * 100, "labels.tif", ss.load_model("model.json"))
     for output in ("out.gpkg", "out.geojson", "out.svg"):
         ss.trace(labels, output)
     assert len(pyogrio.list_layers("out.gpkg")) == len(model.classes) == 3
@@ -204,14 +205,15 @@ def test_layers_of_a_map_go_by_name_and_their_masks_stack():
             30,
             (40, 80, 200),
         )
-    result = ss.layers(geotiff(scan, transform=NORTH_UP, crs=UTM), "labels.tif", masks="masks")
+    result = ss.layers(geotiff(scan, transform=NORTH_UP, crs=UTM), "labels.tif")
     labels, vectors = np.asarray(result.labels), ss.trace(result, "all.gpkg", lines=True)
     assert {each.name: each.lines for each in vectors.classes} == {"black": 9, "blue": 9}
     assert sorted(pyogrio.list_layers("all.gpkg")[:, 0]) == ["black", "blue"]
     blue = polygons("labels.tif", classes="blue")
     is_blue = labels == blue["class"][0]
     np.testing.assert_array_equal(burnt(blue, labels.shape, NORTH_UP) > 0, is_blue)
-    (mask,) = Path("masks").glob("*blue*")
+    mask = "blue.tif"
+    ss.layers("in.tif", "again.tif", mask=mask, mask_inks="blue")
     with rasterio.open(mask) as raster:
         np.testing.assert_array_equal(raster.read_masks(1) > 0, is_blue)
     np.testing.assert_array_equal(burnt(polygons(mask), labels.shape, NORTH_UP) > 0, is_blue)

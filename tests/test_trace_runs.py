@@ -1,16 +1,16 @@
-"""Tracing is bounded, resumable, the same on any plan, and leaves nothing behind when it refuses."""
+"""Tracing is bounded, resumable, the same on any plan, and leaves nothing when it refuses."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from label_maps import stop_at
 from pictures import files, picture, run_process, save
 from vectors import contours
 
 import streamseg as ss
-from streamseg.cli import main
+from streamseg import cli
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -72,9 +72,9 @@ def test_on_a_cluster(labels, tmp_path):
 def test_memory_with_a_feature_for_every_few_pixels(options):
     y, x = np.indices((1100, 1300))
     save("in.tif", ((y + x // 3) % 2 + 1).astype(np.uint8), tile=(512, 512))
-    with pytest.raises(ss.BudgetError, match=r"(\d+)MB") as refusal:
+    with pytest.raises(ss.BudgetError) as refusal:
         ss.trace("in.tif", "out.gpkg", lines="--lines" in options, memory="100MB")
-    least = int(refusal.value.args[0].split("MB")[-2].split('"')[-1].split("'")[-1])
+    least = int(re.findall(r"(\d+)MB", str(refusal.value))[-1])
     found = run_process("trace", "in.tif", "out.gpkg", *options, "--memory", f"{least}MB")
     assert found["peak_memory"] <= least * 1e6
 
@@ -95,20 +95,19 @@ def test_a_region_too_complex_for_the_budget_is_refused():
         ("labels.tif out.svg --simplify -1", 2, "simplify"),
         ("labels.tif out.svg --simplify nan", 2, "simplify"),
         ("labels.tif out.svg --max-width 9", 2, "only with"),
-        ("labels.tif mine.svg", 1, "mine.svg"),
+        ("labels.tif mine.svg", 2, "mine.svg"),
         ("labels.tif open.gpkg", 1, "open in another program"),
         ("colour.tif out.gpkg", 1, "colour.tif looks like a photograph"),
         ("grey.tif out.gpkg --lines", 1, "grey.tif looks like a photograph"),
         ("absent.tif out.gpkg", 1, "absent.tif"),
     ],
 )
-def test_refusals_leave_nothing(arguments, status, message):
+def test_refusals_leave_nothing(arguments, status, message, capsys):
     save("labels.tif", np.eye(9, dtype=np.uint8))
     save("colour.tif", picture(0, (200, 200)))
     save("grey.tif", picture(0, (200, 200), 1))
     Path("mine.svg").write_text("<svg/>")
     Path("open.gpkg-wal").touch()
     before = files()
-    done = CliRunner().invoke(main, ["trace", *arguments.split()])
-    assert (done.exit_code, files()) == (status, before)
-    assert message in done.stderr
+    assert (cli.run(["trace", *arguments.split()]), files()) == (status, before)
+    assert message in capsys.readouterr().err

@@ -57,6 +57,7 @@ class Features(NamedTuple):
         return ring, int(self.firsts.searchsorted(ring, "right")) - 1
 
     def measured(self, placement: Placement) -> Measures:
+        from streamseg.tracing import chain_kernel
         from streamseg.tracing import measure_kernel as kernel
 
         totals, last = np.zeros((len(self.ranks), kernel.COLUMNS)), np.zeros(2)
@@ -67,4 +68,8 @@ class Features(NamedTuple):
         bounds, sizes = totals[:, : kernel.SIZE].copy(), np.abs(totals[:, kernel.SIZE])
         if self.widths is None:
             return Measures(bounds, {"area": sizes})
-        return Measures(bounds, {"length": sizes, "width": self.widths * placement.pixel_size})
+        # Pixels need not be square on the map, so the width is the stroke's area over its length.
+        lengths, firsts = np.empty(len(sizes)), self.points[self.starts[:-1]] / STEPS
+        chain_kernel.measure(self.points, self.starts, True, lengths)
+        areas = self.widths * lengths / STEPS * placement.pixel_areas(firsts)
+        return Measures(bounds, {"length": sizes, "width": areas / sizes})

@@ -25,7 +25,7 @@ def list_bits(words: ndarray, places: ndarray) -> None:
     for number in range(len(words)):
         word = words[number]
         while word:
-            places[count] = 64 * number + np.int64(trailing_zeros(word))
+            places[count] = 64 * number + np.int64(trailing_zeros(word))  # type: ignore[call-arg]
             word, count = word & (word - np.uint64(1)), count + np.uint64(1)
 
 

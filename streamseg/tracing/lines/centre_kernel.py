@@ -18,12 +18,12 @@ X, Y, WIDTH, POINT_COLUMNS = range(4)
 # the pixels from there on that gave the way.
 OUT_X, OUT_Y, SKIP, SPAN, END_COLUMNS = range(3, 8)
 
-# A cut across a stroke has met another if its middle is off by more pixels, and share of its length.
+# A cut across a stroke has met another if its middle is off by these pixels and this share.
 LARGEST_SHIFT, SHIFT_SHARE = 0.75, 0.125
 THICK = 14  # From here on, a slanting cut would miss the middle of a curve. Diagonals are coarser.
 TREAD = 5  # pixels to either side, over which a step is spread
 PLAIN, PLAIN_SHARE = 0.6, 0.1  # how far a plain stroke's width varies, in pixels and as a share
-# An end's direction comes from at least so many pixels and widths, and from more where it is straight.
+# An end's direction comes from so many pixels and widths, and from more where it is straight.
 LEAST_SPAN, SPAN_WIDTHS, MOST_SPAN = 6, 1, 27
 STRAIGHT = 0.27  # pixels, as a root mean square; the grid alone gives nearly this
 
@@ -88,7 +88,7 @@ def centre(
             before, after = max(place - 3, low), min(place + 3, high - 1)
             dx = np.float32(grid[after, X] - grid[before, X])
             dy = np.float32(grid[after, Y] - grid[before, Y])
-            across, down = np.int64(abs(dx) < abs(dy)), np.int64(abs(dx) >= abs(dy))
+            across, down = (1, 0) if abs(dx) < abs(dy) else (0, 1)
             ahead, behind = _cut(ranks, path[place], across + down * stride, most)
             if ahead + behind >= THICK and 2 * min(abs(dx), abs(dy)) > max(abs(dx), abs(dy)):
                 across, down = -1 if dx * dy > 0 else 1, 1

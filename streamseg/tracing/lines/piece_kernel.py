@@ -29,7 +29,7 @@ def _piece(
     top, left = bottom, right = divmod(seed, stride)
     queue[0], marks[seed], size, done, is_whole = seed, QUEUED, 1, 0, True
     while done < size and is_whole:
-        pixel, done = np.int64(queue[done]), done + 1
+        pixel, done = int(queue[done]), done + 1
         y, x = divmod(pixel, stride)
         top, left, bottom, right = min(top, y), min(left, x), max(bottom, y), max(right, x)
         is_whole = max(bottom - top, right - left) < extent

@@ -206,5 +206,6 @@ def _lines(
         *(path, starts, points, classes, forks, ends, partners, is_dropped, is_ours.reshape(-1)),
         *((frame.left, frame.top), (stride, image_width), SIMPLIFYING_SHARE * tolerance, *chains),
     )
-    corner_kernel.sharpen(ranks, stride, (frame.left, frame.top), *chains.first(count))
+    if tolerance:
+        corner_kernel.sharpen(ranks, stride, (frame.left, frame.top), *chains.first(count))
     return chains.first(count)
