@@ -47,7 +47,8 @@ WIDEST_CHUNK = 16384  # A window of wider strips costs too much to decode, so th
 class Relabelled(Source):
     """The labels that some hints would give, made when they are read."""
 
-    def __init__(self, source: Source, scheme: Scheme) -> None:
+    def __init__(self, source: Source, scheme: Scheme, turns: threading.Semaphore) -> None:
+        self._turns = turns
         self.name, self._source, self._scheme = source.name, source, scheme
         self.header = Header(source.header.shape, 1, np.dtype(np.uint8), (TILE, TILE))
         first = {layer.label: layer.swatch for layer in reversed(scheme.classes)}
@@ -61,7 +62,8 @@ class Relabelled(Source):
             tile = read_tile(self._source, part, labelling.halo_of(page))
             return part, Patch(labelling.label(page, labels, False, None, None, tile)[0][..., None])
 
-        return assemble(box, self.header, map(made, map(grid.box, grid.covering(box))))
+        with self._turns:
+            return assemble(box, self.header, map(made, map(grid.box, grid.covering(box))))
 
 
 class Preview:
@@ -99,6 +101,7 @@ class Preview:
                     own_white=True,
                 )
             )
+            self._turns = threading.Semaphore(self._tile_pass.plan.workers)  # within the budget
             self._study = surveys.recall_study(record)
             self._survey = self._study.survey if self._study else survey_of(self._tile_pass)
             self._record, self._stack = record, stack.pop_all()
@@ -107,7 +110,7 @@ class Preview:
     def demand(header: Header) -> Demand:
         """Windows are read here and there, so the plan is not for whole passes."""
         demand = (Layers().demand(header) | CORRECTING) + Demand(shared_bytes=CACHE_BYTES)
-        return demand.but(passes=0)
+        return demand.but(passes=0, slack_bytes=0)
 
     def with_hints(self, hints: Hints = NO_HINTS) -> Relabelled:
         hints.check(self._survey.shape, "hints")
@@ -121,7 +124,8 @@ class Preview:
                     self._study = findings.study
                     surveys.remember(self._record, findings.study)
                 self._last = key, findings
-            return Relabelled(self._tile_pass.source, self._last[1].scheme(self._known, hints))
+            scheme = self._last[1].scheme(self._known, hints)
+            return Relabelled(self._tile_pass.source, scheme, self._turns)
 
     def close(self) -> None:
         self._stack.close()
