@@ -176,6 +176,13 @@ def test_square_corners_stay_square_and_round_ones_round(width):
     assert_lines(traced(labels), drawn)
 
 
+def test_contours_that_touch_at_a_bend_stay_apart():
+    labels = np.zeros((200, 300), np.uint8)
+    bent = shapely.LineString([(20, -40), (150, -98.2), (250, -20)])
+    drawn = [draw(labels, shape, 2) for shape in (bent, segment(20, 100, 280, 100))]
+    assert_lines(traced(labels), drawn, within=2)
+
+
 def test_thick_lines_that_cross_make_no_area():
     labels = np.zeros((500, 500), np.uint8)
     drawn = [

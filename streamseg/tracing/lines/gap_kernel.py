@@ -23,6 +23,7 @@ BEND_COST, LENGTH_COST = 1.5, 0.1  # in pixels of offset
 MARGIN = 0.5  # A pair must cost this much less than any rival, or a line might jump to another.
 # An unseen line strays by this many pixels in its straight span, and by this share of its length.
 STRAY, STRAY_LENGTHS = 1.6, 0.04
+SURE_GAP = 3  # Ends this close have no room for a jump between them.
 MOST_ROOM = 20  # pixels; no bridge is so unsure as to need more
 NEVER = 1e9
 
@@ -128,6 +129,8 @@ def _cannot_jump(
     A line that is straight for only a short span may stray further.
     """
     distance, offset, _ = misfit(ends, one, other)
+    if distance <= SURE_GAP:
+        return True
     spans = 2 * distance / (ends[one, SPAN] + ends[other, SPAN])
     room = offset + 2 * (STRAY_LENGTHS * distance + STRAY * spans**2)
     return (

@@ -23,6 +23,9 @@ from streamseg.tracing.lines.skeleton_kernel import LOOP, NO_FORK
 LEFT, TOP, RIGHT, BOTTOM, SIZE, KNOT_COLUMNS = range(6)  # a knot's row: its box, and its thickness
 LEAST_SPUR, SPUR_WIDTHS = 5, 1.5  # A free branch is a spur up to so many pixels and widths.
 SHARPEST_BEND = 0.7  # of a line through a crossing; 41 degrees
+# Two lines that touch bend less than this. Any other pairing must bend more by the margin, and a
+# crossing, which is the straightest, by the margin at least.
+TOUCHING_BEND, TOUCHING_MARGIN = 1.35, 0.3
 SPAN_COST = 0.25
 MOST_ARMS = 8
 SHARED_WIDTHS, LEAST_SHARED = 6, 8  # Lines that cross at a low angle share so long a stretch.
@@ -117,6 +120,40 @@ def _pair_up(
 
 
 @inlined
+def _sharpest(arms: ndarray, ends: ndarray, way: int) -> float:
+    """The sharper bend, where each arm `n` of four goes on as arm `n ^ way`."""
+    other = 1 + (way == 1)
+    return max(misfit(ends, arms[0], arms[way])[2], misfit(ends, arms[other], arms[other ^ way])[2])
+
+
+@inlined
+def _parts(ends: ndarray, one: int, other: int, first: int, second: int) -> bool:
+    """Whether the straight way between two ends has two others on different sides."""
+    x, y = ends[one, X], ends[one, Y]
+    dx, dy = ends[other, X] - x, ends[other, Y] - y
+    is_left = dx * (ends[first, Y] - y) > dy * (ends[first, X] - x)
+    return is_left != (dx * (ends[second, Y] - y) > dy * (ends[second, X] - x))
+
+
+@inlined
+def _only_touch(arms: ndarray, ends: ndarray, best: ndarray) -> bool:
+    """Whether four arms are two lines that touch and part again, as `best` then pairs them."""
+    least, second, to_cross, touching = NEVER, NEVER, NEVER, 0
+    for way in range(1, 4):
+        bend, other = _sharpest(arms, ends, way), 1 + (way == 1)
+        a, b, c, d = arms[0], arms[way], arms[other], arms[other ^ way]
+        if _parts(ends, a, b, c, d) and _parts(ends, c, d, a, b):
+            to_cross = bend
+        elif bend < least:
+            least, second, touching = bend, least, way
+        else:
+            second = min(second, bend)
+    for arm in range(4):
+        best[arm] = arm ^ touching
+    return least <= min(TOUCHING_BEND, second - TOUCHING_MARGIN) and to_cross > TOUCHING_MARGIN
+
+
+@inlined
 def _meet(knots: ndarray, knot: int, arms: ndarray, count: int, ends: ndarray) -> None:
     """Move the arms' ends to where their lines meet, if that lies in the knot."""
     x, y = (
@@ -192,9 +229,10 @@ def resolve(
                 width += ends[arms[arm], WIDTH] / count
             if length > LEAST_SHARED + SHARED_WIDTHS * width:
                 continue
-            cost = _pair_up(
-                arms, count, ends, length <= LEAST_RUNG + RUNG_WIDTHS * width, best, costs
-            )
+            is_rung = length <= LEAST_RUNG + RUNG_WIDTHS * width
+            cost = _pair_up(arms, count, ends, is_rung, best, costs)
+            if cost >= NEVER and is_rung and _only_touch(arms, ends, best):
+                cost = NEVER / 2
             if is_final and cost < NEVER and shared[one] == edge == shared[other]:
                 is_dropped[edge], counts[one], counts[other] = True, 0, 0
                 for arm in range(count):
@@ -210,7 +248,9 @@ def resolve(
             forks[arms[0]] = NO_FORK
         elif count == 2:
             partners[arms[0]], partners[arms[1]] = arms[1], arms[0]
-        elif count % 2 == 0 and _pair_up(arms, count, ends, True, best, costs) < NEVER:
+        elif (count % 2 == 0 and _pair_up(arms, count, ends, True, best, costs) < NEVER) or (
+            count == 4 and _only_touch(arms, ends, best)
+        ):
             for arm in range(count):
                 partners[arms[arm]] = arms[best[arm]]
         else:
