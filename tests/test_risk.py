@@ -102,7 +102,9 @@ def with_gutter_and_board():
 
 
 def test_blank_ignores_a_gutter_and_a_board():
-    assert "blank" in ss.layers(scanned(with_gutter_and_board())).flags
+    result = ss.layers(scanned(with_gutter_and_board()))
+    assert "blank" in result.flags
+    assert result.risk < NOTABLE
 
 
 def test_one_word_or_one_column_of_writing_is_not_blank():

@@ -51,14 +51,16 @@ class Evidence:
         return max(Box.of(self.survey.shape).area - int(self.doubts.outside.sum()), 1)
 
     @cached_property
+    def body(self) -> np.ndarray:
+        """The cells of the page, without those along its edges or down its gutter."""
+        margin = int(MARGIN * max(self.survey.shape) / self.side + 0.5)
+        sheet = np.pad(2 * self.doubts.outside < self.side**2, 1)
+        inner = eroded(sheet, margin)[1:-1, 1:-1]
+        return inner & ~self._gutter(inner) if inner.any() else np.ones_like(inner)
+
+    @cached_property
     def is_blank(self) -> bool:
-        """Whatever lies along the page's edges, or down its gutter, does not count."""
-        if self.page.picture:
-            return False
-        ink = self.doubts.ink
-        inner = self._inner(int(MARGIN * max(self.survey.shape) / self.side + 0.5))
-        counted = inner & ~self._gutter(inner) if inner.any() else np.ones_like(inner)
-        return bool(ink[counted].sum() <= BLANK * self.area)
+        return not self.page.picture and bool(self.doubts.ink[self.body].sum() <= BLANK * self.area)
 
     @cached_property
     def is_mostly_ink(self) -> bool:
@@ -76,15 +78,11 @@ class Evidence:
         yield from self._of_parts()
         yield from self._of_scanning()
 
-    def _inner(self, margin: int) -> np.ndarray:
-        """The cells that lie further than this many from the page's edge."""
-        sheet = np.pad(2 * self.doubts.outside < self.side**2, 1)
-        return eroded(sheet, margin)[1:-1, 1:-1].copy()
-
     def _counted(
         self, flag: str, text: str, counts: np.ndarray, half: float, most: float = 1.0
     ) -> Reason:
-        marks = max(self.doubts.kept.sum(), self.doubts.ink.sum()) + SPARSE * self.area
+        kept, ink, counts = (own * self.body for own in (self.doubts.kept, self.doubts.ink, counts))
+        marks = max(kept.sum(), ink.sum()) + SPARSE * self.area
         return self._placed(flag, text, graded(counts.sum() / marks, half, most), counts)
 
     def _placed(self, flag: str, text: str, risk: float, counts: np.ndarray) -> Reason:
@@ -102,7 +100,7 @@ class Evidence:
         text = "Many specks were kept as ink."
         yield self._counted("speckle", text, doubts.specks, SPECKS, 0.6)
         text = "Ink reaches the page's edge. Writing may be cut off, or the edge taken for ink."
-        touched = np.count_nonzero(doubts.cut) * self.side / self.area**0.5
+        touched = 0 if self.is_blank else np.count_nonzero(doubts.cut) * self.side / self.area**0.5
         yield self._placed("ink at the edge", text, graded(touched, AT_EDGE, 0.25), doubts.cut)
         if (style.is_faint or style.is_stained) and not self.is_blank:
             text = "All marks are pale and soft, and hard to tell from show-through and foxing."
