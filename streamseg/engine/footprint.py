@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from streamseg.engine.layouts import SHORT_RUN, Layout, span
+from streamseg.engine.layouts import Layout, span
 from streamseg.engine.pace import LEAST_EVEN_RUN
 from streamseg.engine.plan import MB, TILE, Demand, Plan
 from streamseg.geometry import ceil_div, round_up
 from streamseg.readers import Header
 from streamseg.store.shards import SHARD_BYTES
 
+CACHED_RUN = 8  # the most tiles in a task, where threads share a cache
 THREAD_BYTES = 1 * MB
 INDEX_BYTES = 200  # what is remembered of each stored tile
 
@@ -23,7 +24,8 @@ def project(
     reading = reading_bytes(header)
 
     cached = not layout.spool and demand.passes > 0 and _shares_chunks(header, demand, layout)
-    longest_run = max(1, (SHORT_RUN if cached else layout.run) * TILE * TILE // (rows * columns))
+    usual_tiles = min(layout.run, CACHED_RUN) if cached else layout.run
+    longest_run = max(1, usual_tiles * TILE * TILE // (rows * columns))
     even_run = max(tiles // (8 * workers), min(LEAST_EVEN_RUN, ceil_div(tiles, 2 * workers)))
     run = min(longest_run, even_run if workers > 1 else tiles)
     cache_bytes = _cache_bytes(header, demand, layout, workers * run) if cached else 0

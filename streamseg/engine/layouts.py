@@ -12,7 +12,7 @@ from streamseg.readers import Header
 
 TILE_HEIGHTS = (512, 256, 128, 64, 32, 16)
 PANELS = (2048, 3072, 4096, 6144, 8192, 16384)
-LONG_RUN, SHORT_RUN = 256, 8
+LONG_RUN, SHORT_RUN = 256, 2  # Threads that keep close together need a smaller cache.
 BAND_PIXELS = 1 << 21  # enough work for one step of an ordered pass
 
 
@@ -65,7 +65,7 @@ def cost_on_cluster(header: Header, demand: Demand, layout: Layout) -> float:
     if layout.spool:
         return cost_of(header, demand, layout)
     (height, width), rows = header.shape, layout.tile[0]
-    tall = rows * max(1, layout.run * TILE * TILE // (rows * min(layout.panel, width)))
+    tall = rows * max(1, LONG_RUN * TILE * TILE // (rows * min(layout.panel, width)))
     repeats = span(tall, demand.halo, header.chunks[0], height) / min(tall, height)
     return cost_of(header, demand, layout) + repeats - 1
 

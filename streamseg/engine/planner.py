@@ -21,9 +21,7 @@ def make_plan(
 ) -> Plan:
     """The fastest plan for at most `workers` threads that fits `budget`."""
     costs = {layout: cost_of(header, demand, layout) for layout in layouts_for(header, demand)}
-    if demand.slack_bytes:
-        spare = max(0, budget - process_bytes - least_bytes(header, demand))
-        process_bytes += min(demand.slack_bytes, spare)
+    process_bytes += _slack_bytes(header, demand, budget - process_bytes)
     plan = _fastest(header, demand, costs, budget, workers, process_bytes)
     if plan is None:
         raise refusal(budget, process_bytes + least_bytes(header, demand))
@@ -36,6 +34,7 @@ def cluster_plan(
     """A plan for worker processes of `threads` each. Their tasks share nothing but the budget."""
     layouts = _without_memory_spool(header, demand)
     costs = {layout: cost_on_cluster(header, demand, layout) for layout in layouts}
+    process_bytes += threads * _slack_bytes(header, demand, (budget - process_bytes) // threads)
     share = (budget - process_bytes) // threads
     plan = _fastest(header, demand, costs, share, 1, 0)
     if plan is None:
@@ -53,6 +52,13 @@ def least_bytes(header: Header, demand: Demand) -> int:
     """What one thread needs, beside the process itself."""
     layouts = _without_memory_spool(header, demand)
     return min(project(header, demand, way, 1, 0).projected_bytes for way in layouts)
+
+
+def _slack_bytes(header: Header, demand: Demand, room: int) -> int:
+    """As much of the demand's slack as leaves the least plan its room."""
+    if not demand.slack_bytes:
+        return 0
+    return min(demand.slack_bytes, max(0, room - least_bytes(header, demand)))
 
 
 def _fastest(

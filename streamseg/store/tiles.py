@@ -19,6 +19,7 @@ from streamseg.store.paths import overlapped
 from streamseg.store.shards import SHARD_BYTES, Shard, ShardWriter
 
 GAP_BYTES = 1 << 16  # Reading this much between two tiles is cheaper than another request.
+PLACE_BYTES = 500  # what Python takes for each tile on its way
 
 
 class _Place(NamedTuple):
@@ -87,7 +88,7 @@ class TileStore(Source):
         size = 0
         for number in numbers:
             places.append(place := _Place(*self._index[number].tolist()))
-            if (size := size + place.stop - place.start + GAP_BYTES) > SHARD_BYTES:
+            if (size := size + place.stop - place.start + PLACE_BYTES) > SHARD_BYTES:
                 yield self._fetched(places)
                 places, size = [], 0
         if places:

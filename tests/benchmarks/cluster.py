@@ -30,10 +30,11 @@ class Case(NamedTuple):
 CASES = {
     "akm": Case(64, 2, 0.5),
     "model": Case(64, 1, 1.0),
-    "layers": Case(64, 2, 1.0),
+    "layers": Case(64, 2, 0.8),
     "folder": Case(1280, 1, 2.0),
     "fit": Case(1280, 1, 2.0),
 }
+COSTED = {"akm": 64, "model": 64, "layers": 32, "folder": 320, "fit": 320}  # sizes, with no waits
 
 
 class Measured(NamedTuple):
@@ -143,7 +144,7 @@ def costs(folder, names, model, options):
         for name, suffix in itertools.product(names, (".zarr", ".tif")):
             if suffix == ".tif" and name != "model":
                 continue
-            run, count = job(name, folder, options.size or CASES[name].size, model, suffix)
+            run, count = job(name, folder, options.size or COSTED[name], model, suffix)
             spent = measured(run, *cluster, options.verbose)
             print_row(
                 *(name + ", to TIFF" * (suffix == ".tif"), f"{spent.tasks:.0f}"),
@@ -151,6 +152,9 @@ def costs(folder, names, model, options):
                 *(f"{1e6 * own / count:,.0f}" for own in (spent.client, spent.workers)),
                 f"{spent.workers / spent.client:.0f}",
             )
+            if name == "folder":
+                again = measured(run, *cluster, options.verbose)
+                print_row("folder, again", 0, "", "", f"{1e6 * again.client / count:,.0f}", 0, "")
 
 
 if __name__ == "__main__":
