@@ -20,7 +20,7 @@ from streamseg.writers.pdf import tesseract
 HEIGHT, WIDTH = 420, 900
 LINES = ["Seven yellow lanterns hung above", "the harbour while old fishermen"] * 2
 SCRIPTS = [
-    "Straße ſchön Œuvre",
+    "Straße ſchön Œuvre",  # noqa: RUF001
     "Ελληνικά кириллица",
     "日本語の本 한국어",
     "हिन्दी 𐌰𐌱𐌲",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +15,7 @@ from streamseg.pdf_options import NOT_FOR_PDF, Binding
 from streamseg.text import counted, printable
 
 if TYPE_CHECKING:
+    from streamseg.engine.tile_pass import Progress
     from streamseg.jobs.volume.run import Volume
 
 MOST_LISTED = 10  # page numbers
@@ -30,17 +31,13 @@ def pdf(inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **valu
 
     Each INPUT is an image, a PDF or a folder. Numbered pages go in natural order: 2 before 10.
     """
-    from streamseg.jobs.volume.run import PAGES, PagesFailed
-
-    def in_pages(show: Any, stage: str, done: int, total: int) -> None:
-        """A single sheet reports its stages in pixels."""
-        show(stage, *((done, total) if stage == PAGES else (done / total, 1)))
+    from streamseg.jobs.volume.run import PagesFailed
 
     polarity, values["polarity"] = values["polarity"], None
     method = take_method([Layers], values)
     try:
-        with progress_display(quiet, PAGES, 1) as show:
-            progress = show and partial(in_pages, show)
+        with ExitStack() as stack:
+            progress = None if quiet else _progress(stack)
             volume = api.pdf(
                 inputs, output, method, polarity=polarity, progress=progress, **given(values)
             )
@@ -53,6 +50,22 @@ def pdf(inputs: tuple[str, ...], output: str, quiet: bool, as_json: bool, **valu
     elif not quiet:
         _print_summary(volume)
     return 0
+
+
+def _progress(stack: ExitStack) -> Progress:
+    """In pages, or for a single sheet in pixels."""
+    from streamseg.jobs.volume.run import PAGES
+
+    show = None
+
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal show
+        if stage != PAGES or total > 1:
+            units = (PAGES, 1) if stage == PAGES else ()
+            if show := show or stack.enter_context(progress_display(False, *units)):
+                show(stage, done, total)
+
+    return report
 
 
 def _print_summary(volume: Volume) -> None:

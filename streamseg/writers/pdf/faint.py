@@ -18,7 +18,7 @@ DARKEST_POSITIVE = 96  # On a page that is darker than this, marks are light.
 
 
 def faint_marks(levels: np.ndarray, weights: np.ndarray, reach: int, least: float) -> np.ndarray:
-    """Where lines stand out by `least` levels from the paper that is `reach` pixels to each side."""
+    """Where lines stand out by `least` levels from the paper `reach` pixels to each side."""
     side, (height, width) = CELL_REACHES * reach, levels.shape
     if levels[::side, ::side].mean() < DARKEST_POSITIVE:
         levels = ~levels

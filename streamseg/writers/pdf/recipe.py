@@ -19,7 +19,8 @@ STROKE_COLOUR_SCALE = 4  # pixels of the background to one of an ink's colours
 # Steps of the quantiser at the usual quality, for a background of STEP_DPI.
 PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 54, 14, 10, 32, 150
 GRAINS = 9  # in a step, between those for smooth and for rough paper
-MARK_STEP, FAINTEST_LINE, LINE_GRAINS = 13, 6, 1.3
+MARK_STEP = 13  # for pale writing, whose lines stand out by both of these:
+FAINTEST_LINE, LINE_GRAINS = 6, 1.3  # levels, and grains
 GRAIN_DPI, GRAIN_QUANTILE, GRAIN_ROWS = 75, 0.8, 64
 HALVING_QUALITY = 16  # So many points of quality halve the step.
 FRINGE_INCHES = 1 / 150  # the blur around a stroke, which is lifted with it

@@ -44,7 +44,7 @@ def stroke_weights(strokes: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 @inlined
 def _is_ridge(before: int, own: int, after: int) -> bool:
     rise, fall = np.int32(before) - np.int32(own), np.int32(after) - np.int32(own)
-    return rise * fall >= 0 and abs(rise + fall) >= LEAST_RIDGE
+    return bool(rise * fall >= 0 and abs(rise + fall) >= LEAST_RIDGE)
 
 
 @inlined
