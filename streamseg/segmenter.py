@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
@@ -171,7 +172,8 @@ class Model(ModelPart, frozen=True, kw_only=True):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.method.settings | {"model": text_digest(self.as_text())}
+        text = os.fsdecode(self.as_text().encode())  # so that it is hashed as UTF-8 in any locale
+        return self.method.settings | {"model": text_digest(text)}
 
     @property
     def figures(self) -> dict[str, Any]:

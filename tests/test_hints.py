@@ -84,9 +84,12 @@ def test_a_mistake_names_the_file_and_the_field(scans, change, field):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_is_read_as_editors_save_it(tmp_path, encoding):
-    text = json.dumps(hints_of({" Ro\u0308tel": [[1.0, 2]]}), indent=1, ensure_ascii=False)
+    typed = hints_of({" Ro\u0308tel": [[1.0, "2"]]}, polarity="Negative ")
+    text = json.dumps(typed, indent=1, ensure_ascii=False)
     (tmp_path / "h.json").write_text(text, encoding, newline="\r\n")
-    assert Hints.load(tmp_path / "h.json") == Hints.parse(hints_of({"Rötel": [[1, 2]]}))
+    assert Hints.load(tmp_path / "h.json") == Hints.parse(
+        hints_of({"Rötel": [[1, 2]]}, polarity="negative")
+    )
 
 
 @pytest.mark.parametrize("kind", [ruled, pencilled])
@@ -270,6 +273,16 @@ def test_hints_for_a_whole_folder_leave_each_page_its_samples(scans, page):
     shutil.move("scans/a.tif", "scans/c.tif")
     with pytest.raises(UsageError, match=r"made for a\.tif, which is not an input"):
         ss.layers("scans", "other", hints="a.tif.hints.json")
+
+
+def test_a_folder_of_hints_is_used_from_anywhere_unless_one_names_no_scan(scans):
+    os.makedirs("far/away")
+    ss.layers("scans/b.tif", "far/away/b.tif", hints=hints_of(polarity="negative"))
+    assert "negative" not in ss.clean("scans/b.tif").flags
+    assert "negative" in ss.clean("scans/b.tif", hints="far").flags
+    write("far/a.tif.hints.json", hints_of(sensitivity=1))
+    with pytest.raises(InputError, match="has no `scan`"):
+        ss.clean("scans/a.tif", hints="far")
 
 
 def previewed(hints, box):

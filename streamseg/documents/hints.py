@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import unicodedata
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -25,6 +25,7 @@ USUAL_SENSITIVITY = 0.5
 MOST_CLASSES, MOST_POINTS, MOST_CORNERS = 16, 20_000, 1000
 
 Coordinate = Annotated[float, msgspec.Meta(ge=-(2**31), le=2**31)]
+Polarity = Literal["auto", "positive", "negative"]
 Point = tuple[Coordinate, Coordinate]
 
 
@@ -59,7 +60,7 @@ class Scan(_Part, frozen=True, kw_only=True):
 
 
 class Hints(_Part, frozen=True, kw_only=True):
-    polarity: Literal["auto", "positive", "negative"] | None = None
+    polarity: Polarity | None = None
     sensitivity: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     page: (
         Annotated[tuple[Point, ...], msgspec.Meta(min_length=3, max_length=MOST_CORNERS)] | None
@@ -92,7 +93,12 @@ class Hints(_Part, frozen=True, kw_only=True):
 
     @classmethod
     def _of(cls, document: Any) -> Hints:
-        return msgspec.convert(editable.fields_of(document, FORMAT, VERSION, "hints"), cls)
+        fields = editable.fields_of(document, FORMAT, VERSION, "hints")
+        if (polarity := fields.get("polarity")) is not None:
+            fields["polarity"] = str(polarity).strip().lower()
+            if fields["polarity"] not in (known := get_args(Polarity)):
+                raise ValueError(f"`polarity` must be one of {', '.join(known)}, not {polarity!r}")
+        return msgspec.convert(fields, cls, strict=False)  # so that 3.0 and "3" are 3
 
     @property
     def class_names(self) -> list[str]:
@@ -102,7 +108,7 @@ class Hints(_Part, frozen=True, kw_only=True):
     def digest(self) -> str | None:
         """Of all that can change a label, or None where nothing can."""
         corrections = msgspec.structs.replace(self, scan=None)
-        return None if corrections == NO_HINTS else text_digest(repr(corrections.as_json()))[:16]
+        return None if corrections == NO_HINTS else text_digest(ascii(corrections.as_json()))[:16]
 
     def check(self, shape: Shape, name: str) -> None:
         """Refuse places that an image of this shape does not have. `name` is the file's."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -33,6 +34,8 @@ class Layer(Class, frozen=True, kw_only=True, omit_defaults=True):
     restores: bool = True  # whether dropped marks that are like them are brought back
 
     def __post_init__(self) -> None:
+        if self.examples:  # Hints may add to it by this name.
+            msgspec.structs.force_setattr(self, "name", unicodedata.normalize("NFC", self.name))
         if self.kind is None:
             msgspec.structs.force_setattr(
                 self, "kind", "ink" if self.hue or self.label else "paper"

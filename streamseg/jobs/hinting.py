@@ -83,12 +83,9 @@ class Hinted:
     def demand(self, header: Header) -> Demand:
         return self.base.demand(header) | (CORRECTING if self.hints.digest else Demand())
 
-    def applicable(self, shape: Shape) -> Hints:
-        return self.hints if self._fits(shape) else NO_HINTS
-
     def segment(self, tile_pass: TilePass) -> Outcome:
         shape = tile_pass.header.shape
-        outcome = self.base.segment(tile_pass, self.applicable(shape))
+        outcome = self.base.segment(tile_pass, self.hints if self._fits(shape) else NO_HINTS)
         if self.home and self._fits(shape):
             self.keep(shape)
         if doubt := self._doubt(shape):
@@ -225,6 +222,9 @@ class HintFinder:
             if scan := _scan_of(location):
                 name, page, digest = scan
                 self._index.setdefault((name, page or 1), []).append(_Entry(location, digest))
+            elif self._is_given:
+                Hints.load(location)  # A mistake in the file is the likelier cause.
+                raise InputError(f"{location} has no `scan`, and no result beside it to name one")
 
 
 def _below(folder: Location) -> Iterator[str]:

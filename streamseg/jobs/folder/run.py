@@ -108,10 +108,10 @@ class _FolderRun:
     def finish(self) -> FolderResult:
         started = time.perf_counter()
         files, unreadable, passed_over = self._mirror.contents()
-        self._check_hints([item for item, _ in files])
+        self._check_hints(items := [item for item, _ in files])
         self._result.passed_over = dict(sorted(passed_over.items()))
         whole = self._pipeline.resources.less(len(files) * LISTED_BYTES)
-        sharing.check_budget([item for item, _ in files], lambda i: i.input, self._needs, whole)
+        least = sharing.check_budget(items, lambda item: item.input, self._needs, whole)
         self._mirror.prepare()
         is_assessed = self._pipeline.segmenter.method.is_for_documents
         with self._manifest.held(Peers if is_assessed else None):
@@ -119,7 +119,7 @@ class _FolderRun:
             self._total += len(waiting)
             large: list[Task] = []
             while waiting:
-                waiting = self._side_by_side(waiting, whole, large)
+                waiting = self._side_by_side(waiting, whole, least, large)
             progress = self._options.progress and self._keep_count
             worker = PageWorker(self._mirror, sharing.alone(self._pipeline, whole, progress))
             for task in large:
@@ -191,10 +191,10 @@ class _FolderRun:
         return is_done
 
     def _side_by_side(
-        self, tasks: Sequence[Task], whole: Resources, large: list[Task]
+        self, tasks: Sequence[Task], whole: Resources, least: int, large: list[Task]
     ) -> list[Task]:
         """Label what fits a share of the budget. Returns the pages of files that have several."""
-        runner, shared = sharing.side_by_side(self._pipeline, whole, len(tasks))
+        runner, shared = sharing.side_by_side(self._pipeline, whole, len(tasks), least)
         worker = PageWorker(self._mirror, shared)
         pages: list[Task] = []
 
