@@ -60,12 +60,13 @@ def test_regions_and_fits_run_on_workers(image, address, tmp_path):
     assert (tmp_path / "far.csv").read_text() == (tmp_path / "near.csv").read_text()
 
 
-def test_whole_pages_go_to_workers(address, tmp_path):
+def test_whole_pages_go_to_workers(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "in").mkdir()
     for seed in range(4):
         save(tmp_path / "in" / f"{seed}.tif", picture(seed, (90, 80)))
     (tmp_path / "in" / "bad.tif").touch()
-    result = ss.segment(tmp_path / "in", tmp_path / "out", scheduler=address)
+    result = ss.segment("in", "out", scheduler=address)
     assert (result.done, len(result.failures)) == (4, 1)
     expected = ss.segment(picture(3, (90, 80))).labels
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "out" / "3.tif"), expected)
@@ -151,7 +152,8 @@ def test_workers_combine_totals_where_the_client_is_the_limit(address, tmp_path,
 
 @pytest.mark.parametrize("method", [ss.AKM(), ss.Layers()], ids=lambda method: method.name)
 def test_the_client_of_a_fit_opens_no_page(method, address, tmp_path, monkeypatch):
-    pages = [save(tmp_path / f"{seed}.tif", picture(seed, (90, 80))) for seed in range(12)]
+    monkeypatch.chdir(tmp_path)  # The workers stay where they were.
+    pages = [save(f"{seed}.tif", picture(seed, (90, 80))) for seed in range(12)]
     expected = ss.fit(pages, None, method)
     monkeypatch.setattr(CellSource, "__init__", lambda *_: pytest.fail("the client opened a page"))
     assert ss.fit(pages, None, method, scheduler=address) == expected

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from streamseg.engine.runners import Runner, Threads, stop_if_cancelled
 from streamseg.engine.tile_pass import Combine, Progress, Step, Summarise, TilePass
 from streamseg.errors import InputError
 from streamseg.jobs.preparing import chosen_range, demand_of, flattened_if_asked, recorded_range
-from streamseg.locations import is_path
+from streamseg.locations import absolute, is_path
 from streamseg.options import Reading
 from streamseg.pages import InputPage, pages_of
 from streamseg.readers import Header, Metadata
@@ -128,7 +129,8 @@ class Collection:
         self._reader = _Reader(start, replace(options, progress=None))
         self._pages: list[_Page] = []
         self._needs: dict[Header, Need] = {}  # Most pages of a collection are alike.
-        cluster = resources.cluster
+        if cluster := resources.cluster:  # Its workers have another working folder.
+            files = [absolute(os.fspath(file)) if is_path(file) else file for file in files]
         listing = cluster if cluster and all(map(is_path, files)) else Threads(1)
         listing.map_runs(self._reader.listed, files, self._add, Work(len(files), LISTING_RUN))
         self.resources = resources = resources.less(len(self._pages) * LISTED_BYTES)
@@ -206,7 +208,7 @@ class Collection:
         left = itertools.islice(enumerate(self._pages), fold.done, None)
         for is_small, group in itertools.groupby(left, lambda pair: self._is_small(pair[1])):
             pages = list(group)
-            if is_small and min(len(pages), self._runner.workers) > 1:
+            if is_small and len(pages) > 1 and (self.resources.cluster or self._runner.workers > 1):
                 work = Work(len(pages), run=1, may_grow=bool(combine))
                 self._runner.map_runs(task, pages, partial(self._take, fold), work)
             else:

@@ -34,7 +34,7 @@ CASES = {
     "folder": Case(1280, 1, 2.0),
     "fit": Case(1280, 1, 2.0),
 }
-COSTED = {"akm": 64, "model": 64, "layers": 32, "folder": 320, "fit": 320}  # sizes, with no waits
+COSTED = {"akm": 128, "model": 128, "layers": 32, "folder": 320, "fit": 320}  # sizes, with no waits
 
 
 class Measured(NamedTuple):
@@ -115,7 +115,7 @@ def measured(run, client, scheduler, workers, is_verbose):
 def speed_up(folder, names, model, options):
     print_head(
         *("Job", "Tiles or pages", "Wait, s", "Ideal, s", "Taken, s", "Speed-up", "Of the ideal"),
-        *("Reads", "Client busy"),
+        *("Reads", "Client busy", "Client, ms a task", "Scheduler, ms a task"),
     )
     with waiting.cluster(options.workers, folder) as cluster:
         for name in names:
@@ -129,13 +129,14 @@ def speed_up(folder, names, model, options):
                 *(name, f"{count:,}", case.wait, f"{ideal:.1f}", f"{spent.seconds:.1f}"),
                 *(f"{gain:.1f}", f"{gain / options.workers:.0%}"),
                 *(f"{spent.reads / count:.2f}", f"{spent.client / spent.seconds:.0%}"),
+                *(f"{1e3 * own / spent.tasks:.1f}" for own in (spent.client, spent.scheduler)),
             )
             if options.verbose:
                 print(" ", spent)
 
 
 def costs(folder, names, model, options):
-    """With no waits. The client keeps up with about as many workers as the last column says."""
+    """With no waits and two workers, so that tasks are long, as they are on a huge sheet."""
     print_head(
         *("Job", "Tasks", "Client, ms a task", "Scheduler, ms a task"),
         *("Client, µs a tile or page", "Workers, µs a tile or page", "Workers ÷ client"),
