@@ -11,7 +11,7 @@ import tifffile
 from scipy import ndimage
 from timing import print_head, print_row, streamseg, timed
 
-PITCH = 8  # pixels between the turns of the winding line
+PITCH = 64  # pixels between the turns of the winding line
 
 
 def peer(name, path):
