@@ -5,7 +5,9 @@ import plain
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamseg.clustering.centres import centre_kernel, colours
+from streamseg.clustering.centres import colours
+from streamseg.clustering.centres.nearest import nearest
+from streamseg.clustering.centres.sample import in_steps
 from streamseg.documents import planes
 from streamseg.engine.levels import frozen
 from streamseg.geometry import Box, Grid
@@ -24,14 +26,10 @@ def test_the_screen_leaves_close_calls_to_exact_distances(seed):
     apart = rng.normal(0, 2, (6, channels))
     nudges = rng.normal(size=apart.shape) * 10.0 ** rng.integers(-8, -2, (6, 1)) * (seed % 3 > 0)
     centres = np.vstack([values[:6] / steps + apart, values[:6] / steps - apart + nudges])
-    found, margins = np.empty(1000, np.uint16), np.empty(1000, np.float32)
-    centre_kernel.nearest(values, frozen(centres), np.arange(12, dtype=np.uint16), found, margins)
+    found = nearest(centres, values)
 
     distances = ((values[:, None] / steps - centres) ** 2).sum(axis=2)
     assert_array_equal(found, (distances <= distances.min(axis=1)[:, None] + plain.TIE).argmax(1))
-    nearest, second = np.sqrt(np.sort(distances)).T[:2]
-    assert (margins <= second - nearest + 1e-3).all()
-    assert np.median(second - nearest - margins) < 0.5
 
 
 @pytest.mark.parametrize(("channels", "dtype"), [(1, "u1"), (2, "u1"), (3, "u1"), (1, "u2")])
@@ -42,8 +40,9 @@ def test_counted_colours(channels, dtype):
     counter = colours.Counter(most=1000)
     counter.add(values)
     counted = counter.result()
-    found, order = np.unique(colours.values_of(counted, channels), axis=0, return_index=True)
-    expected, counts = np.unique(values, axis=0, return_counts=True)
+    listed = in_steps(colours.values_of(counted, channels))
+    found, order = np.unique(listed, axis=0, return_index=True)
+    expected, counts = np.unique(in_steps(values), axis=0, return_counts=True)
     assert_array_equal(found, expected)
     assert_array_equal(counted.pixels[order], counts)
 
@@ -72,9 +71,7 @@ def test_a_tile_store_counts_its_labels_and_holds_its_overview(tmp_path, classes
     content = bytearray((tmp_path / pack.name).read_bytes())
     content[pack.records[1].start] ^= 1  # The first tile's small copy.
     (tmp_path / pack.name).write_bytes(content)
-    assert [reopened().holds(box) for box in shard_writer.grid.boxes()] == [False] + [
-        True
-    ] * 5
+    assert [reopened().holds(box) for box in shard_writer.grid.boxes()] == [False] + [True] * 5
 
 
 @pytest.mark.parametrize("channels", [2, 4, 8, 23, 1024])

@@ -12,8 +12,8 @@ from streamseg.clustering.centres.by_colour import labelling_demand
 from streamseg.clustering.centres.clusters import Clusters
 from streamseg.clustering.centres.loop import CentreMethod
 from streamseg.clustering.centres.model import CentreModel
-from streamseg.clustering.centres.points import Survey, survey, survey_demand
 from streamseg.clustering.centres.seeds import seeding_demand
+from streamseg.clustering.centres.survey import survey, survey_demand
 from streamseg.engine.plan import Demand
 from streamseg.engine.tile_pass import Images
 from streamseg.parameters import parameter
@@ -51,7 +51,7 @@ class AKM(CentreMethod):
         new_seeds = found.seeds[len(clusters.centres) :]
         return self.learned(found, clusters.with_seeds(new_seeds).sorted())
 
-    def adjusted(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
+    def merged(self, moved: Clusters) -> Clusters:
         moved = moved.sorted()
         gap = self.gap if self.merge == "gap" else float(moved.centres.mean())
         return moved.merged(*_pairs(moved.centres, gap)).sorted()

@@ -14,9 +14,10 @@ from streamseg.clustering.centres.clusters import Clusters
 from streamseg.clustering.centres.loop import STOP_AT_REST, CentreMethod, Summing
 from streamseg.clustering.centres.model import CentreModel
 from streamseg.clustering.centres.moments import soft_demand, soft_moments
-from streamseg.clustering.centres.points import Points, Survey, survey, survey_demand
+from streamseg.clustering.centres.points import Points
 from streamseg.clustering.centres.sample import sampling_demand
 from streamseg.clustering.centres.seeds import MOST_SEEDS, seeding_demand
+from streamseg.clustering.centres.survey import Survey, survey, survey_demand
 from streamseg.engine.plan import Demand
 from streamseg.engine.tile_pass import Images
 from streamseg.errors import UsageError
@@ -79,9 +80,9 @@ class Baseline(CentreMethod):
                 offered = starts.part_means(found.sample, missing)
             offered = starts.evenly_chosen(offered, missing)
             clusters, missing = clusters.with_seeds(offered), missing - len(offered)
-        return self.learned(found, self.adjusted(clusters, missing, found))
+        return self.learned(found, self.refilled(clusters, missing, found))
 
-    def adjusted(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
+    def refilled(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
         """A new seed for each cluster that is lacking, as far as there are colours for them."""
         if lost <= 0:
             return moved

@@ -16,7 +16,7 @@ from streamseg.store.legend import nodata_label
 
 
 def labelling_demand(header: Header) -> Demand:
-    table = colours.counting_demand(header).worker_bytes
+    table = colours.table_bytes(header)
     return Demand(pixel_bytes=24 if table else 6, shared_bytes=table, label_bytes=2)
 
 

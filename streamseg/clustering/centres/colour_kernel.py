@@ -14,6 +14,16 @@ BLOCK = 1024
 
 
 @kernel
+def to_levels(values: np.ndarray, levels: np.ndarray) -> int:
+    """Round 16-bit values to whole levels. Returns 0 where they all were whole."""
+    lost = np.uint16(0)
+    for place in range(len(values)):
+        levels[place] = level = np.uint32(values[place] * 255 + 32895) >> 16
+        lost = np.uint16(lost | values[place] ^ np.uint16(level * 257))
+    return int(lost)
+
+
+@kernel
 def encode(pixels: np.ndarray, width: int, codes: np.ndarray) -> None:
     if width == 3:
         for place in range(len(pixels) // 3):
@@ -25,6 +35,16 @@ def encode(pixels: np.ndarray, width: int, codes: np.ndarray) -> None:
     else:
         for place in range(len(pixels)):
             codes[place] = pixels[place]
+
+
+@kernel
+def decode(codes: np.ndarray, values: np.ndarray) -> None:
+    """The 16-bit values of codes of three bytes."""
+    for place in range(len(codes)):
+        code = codes[place]
+        values[3 * place] = np.uint8((code >> 8) + code) * 257
+        values[3 * place + 1] = np.uint8(code) * 257
+        values[3 * place + 2] = np.uint8((code >> 16) + code) * 257
 
 
 @kernel

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,9 +13,10 @@ import numpy as np
 from streamseg.clustering.centres.clusters import Clusters
 from streamseg.clustering.centres.members import Members
 from streamseg.clustering.centres.model import Centre, CentreModel, Iteration
-from streamseg.clustering.centres.moments import Moments, hard_moments
-from streamseg.clustering.centres.points import Points, Survey
+from streamseg.clustering.centres.moments import Moments
+from streamseg.clustering.centres.points import Points
 from streamseg.clustering.centres.seeds import MOST_SEEDS
+from streamseg.clustering.centres.survey import Survey
 from streamseg.errors import UsageError
 from streamseg.parameters import parameter
 from streamseg.readers import Source
@@ -30,7 +30,7 @@ REHEARSAL_STRICTNESS = 4  # leaves room within the tolerance for the sample's ow
 
 @dataclass(frozen=True, kw_only=True)
 class CentreMethod(Method):
-    """A method is its `summing`, its `has_converged` and what it `adjusted` after each step."""
+    """A method is its `summing`, its `has_converged`, and what it does after each step."""
 
     model_type: ClassVar[type[CentreModel]] = CentreModel
     has_covariances: ClassVar[bool] = False
@@ -58,16 +58,19 @@ class CentreMethod(Method):
 
     def summing(self, points: Points) -> Summing:
         """Sums the points by membership and weight. By default, each is its nearest centre's."""
-        members = Members(points)
-        return lambda clusters: hard_moments(members, clusters.centres)
+        return Members(points, lambda clusters, sums: self.merged(clusters.moved(sums, 1)[0]))
 
     def has_converged(self, shift: float, before: float, objective: float, slack: float) -> bool:
         """From how far any centre moved, and the last two objectives. `slack` scales tolerances."""
         return shift <= self.tolerance * slack
 
-    @abstractmethod
-    def adjusted(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
-        """The clusters for the next step, after one in which `lost` of them became empty."""
+    def merged(self, moved: Clusters) -> Clusters:
+        """The clusters after a step, with any that have come too close joined."""
+        return moved
+
+    def refilled(self, moved: Clusters, lost: int, found: Survey) -> Clusters:
+        """The clusters after a step in which `lost` of them became empty."""
+        return moved
 
     def first_clusters(self, channels: int, start: CentreModel | None) -> Clusters:
         """Those of the model to continue, else the seeds given, else none yet."""
@@ -109,7 +112,8 @@ def iterate(
             clusters, rehearsals = _rehearse(method, estimate, clusters, error)
         moments, objective = sum_all(clusters)
         moved, movement = clusters.moved(moments, method.stride)
-        after = method.adjusted(moved, len(clusters.centres) - len(moved.centres), found)
+        lost = len(clusters.centres) - len(moved.centres)
+        after = method.merged(method.refilled(moved, lost, found))
         history.append(
             Iteration(
                 clusters=len(after.centres),
@@ -123,7 +127,7 @@ def iterate(
         if is_last or method.has_converged(shift, before, objective, 1):
             # A seed that has just been added has learned nothing.
             return after.taken(np.flatnonzero(after.masses)), tuple(history)
-        if len(moved.centres) < len(clusters.centres):
+        if lost:
             estimate = None  # The error is for clusters that are no longer these.
         if estimate and len(history) < REHEARSED_ITERATIONS:
             error = moments - estimate(clusters).sums

@@ -1,131 +1,193 @@
-"""The sums of each centre's nearest pixels, with as few reads of the image as stay exact.
+"""The exact sums of each centre's nearest pixels, with few reads of the image.
 
-Only a pixel near the border between two centres can change sides when they move a little. So a
-read also keeps those pixels, and later iterations need nothing else until the centres have moved
-further than that band is wide.
+The method is first run ahead on a `Sketch`. That path gives a `Forecast`, and one read then serves
+every iteration for which the forecast holds.
+
+Forecasts fail early where clusters are tiny. But most of a scan is paper, which lies in a few
+`Cells`. So the other pixels are then put in scratch, and further reads need only them.
 """
 
 from __future__ import annotations
 
+import itertools
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.clustering.centres.model import NO_MARGINS
-from streamseg.clustering.centres.points import MOST_SLICE, Colours, Points
-from streamseg.engine.levels import frozen
-from streamseg.store.checkpoints import Totals
+from streamseg.clustering.centres import reads
+from streamseg.clustering.centres.cells import Cells
+from streamseg.clustering.centres.clusters import Clusters
+from streamseg.clustering.centres.forecast import WIDEST, Forecast, closing
+from streamseg.clustering.centres.moments import Moments
+from streamseg.clustering.centres.points import ONE_EACH, Colours, Parts, Pixels, Points
+from streamseg.clustering.centres.reads import Read
+from streamseg.clustering.centres.sketch import Sketch, Step, in_levels, sums_of
+from streamseg.engine.plan import MB
+from streamseg.store.paths import StorePath
 
-WIDTHS = 2.0 ** np.arange(-8, 7, 0.5)  # of the bands to choose from, in levels
-STRIDE = 61  # between the pixels whose margins are tallied for that choice
-ROUNDING = 1e-3  # levels; far more than a tie, and than single precision's rounding
+FEW_ROWS = 1 << 20  # No forecast pays for so few.
+SKETCH_SHARE, MOST_SKETCH = 1 / 64, 1 << 20
+LEAST_STEPS, MOST_STEPS = 8, 96  # of a path
+KEPT_SHARE, KEPT_SHARE_OF_REST = 0.04, 0.25  # More would make iterations dearer than a read.
+REST_SHARE, MOST_REST_BYTES = 0.4, 6_000 * MB
+SMALL_REST = 0.1  # of all the points. A larger one is narrowed again, with ever rarer tries.
+CELL_MARGINS = (3, 8, 16, 24, 32, 48)  # in levels; the wider, the longer the cells will hold
+BAND_STEPS = 5  # A read that keeps pixels must serve this many iterations to pay.
+FILL = 0.7  # of its room, that a read plans to use. It falls by as much after each overflow.
 
 
-class _Band(NamedTuple):
-    """What a read finds. These are its totals."""
+class _Rest(NamedTuple):
+    """Some pixels, as the sums of cells and the rows that are in none."""
 
-    width: np.ndarray  # one number; 0 where the band held too many pixels
-    outside: np.ndarray  # the sums of the pixels whose margins are wider
-    inside_sums: np.ndarray
-    tally: np.ndarray  # of the margins under each of `WIDTHS`, and of all
-    squares: np.ndarray
-    inside: np.ndarray  # the other pixels
-    inside_counts: np.ndarray
+    cells: Cells
+    cell_sums: np.ndarray
+    rows: Parts
+    folder: StorePath | None = None
+
+    def cell_share(self, centres: np.ndarray) -> np.ndarray:
+        return self.cells.member_sums(self.cell_sums, centres)
 
 
 class Members:
-    """What is remembered between the iterations over one set of points."""
+    """Each pixel counts wholly for its nearest centre, and costs its squared distance."""
 
-    def __init__(self, points: Points) -> None:
-        self._points = points
-        self._band: _Band | None = None
-        self._anchor = self._latest = np.zeros((0, 0))  # the centres of that read, and the latest
+    def __init__(self, points: Points, step: Step) -> None:
+        self._points, self._step = points, step
+        self._sketch = Sketch(points.sketch, points.pixels, step) if points.sketch else None
+        self._rests: list[_Rest] = []  # The first is of all the points, and each of the one before.
+        self._ahead: tuple[Forecast, np.ndarray, _Rest] | None = None  # from the last of those
+        self._latest: tuple[np.ndarray, np.ndarray] | None = None  # centres, and their sums
         self._squares = 0.0  # of every value
+        self._served = MOST_STEPS if self._sketch else 0  # iterations since all points were read
+        self._fill, self._width, self._folders = FILL, WIDEST, itertools.count()
 
-    def sums(self, centres: np.ndarray) -> tuple[np.ndarray, float]:
-        """Each centre's pixels and their sums in 257ths, and the mean squared difference."""
-        step, self._latest = _closing(self._latest, centres), centres
-        if self._band and _closing(self._anchor, centres) + ROUNDING < self._band.width[0]:
+    def __call__(self, clusters: Clusters) -> Moments:
+        centres = clusters.centres
+        self._keep_rests(sum(1 for _ in itertools.takewhile(partial(_holds, centres), self._rests)))
+        outside = sum(rest.cell_share(centres) for rest in self._rests)
+        try:
+            sums = outside + self._from_kept(clusters)
+            self._served += 1
             self._points.skip("iteration")
-            workers = self._points.workers if len(self._band.inside) > MOST_SLICE else 1
-            inside = Colours(self._band.inside, self._band.inside_counts, workers)
-            sums = self._band.outside + inside.sum("iteration", partial(_sums, centres))[0]
-        else:
-            sums = self._read(centres, step)
+        except reads.NotKeptError:
+            self._keep_rests(0)
+            self._ahead = None
+            sums, self._served = self._from_all(clusters), 0
+        self._latest = centres, sums
         # Σ(x − c)² = Σx² − 2cΣx + nc², so the objective too needs no look at the pixels.
         rest = (centres * (sums[:, :1] * centres - sums[:, 1:] * (2 / 257))).sum()
-        return sums, max(0.0, float(self._squares + rest)) / centres.shape[1] / self._points.pixels
+        objective = max(0.0, float(self._squares + rest)) / centres.shape[1] / self._points.pixels
+        return Moments(in_levels(sums), objective)
 
-    def _read(self, centres: np.ndarray, step: float) -> np.ndarray:
-        points, is_first = self._points, self._band is None
-        width = self._best_width(step, points.spare_rows / points.rows)
-        self._band = None
-        measure, join = partial(_split, centres, width, is_first), partial(_join, points.spare_rows)
-        self._band = band = _Band(*points.sum("iteration", measure, join))
-        self._anchor = centres
-        if is_first:
-            self._squares = sum((high << 16) + low for high, low in band.squares.tolist()) / 257**2
-        return band.outside + band.inside_sums
+    def _keep_rests(self, count: int) -> None:
+        while len(self._rests) > count:
+            self._ahead, folder = None, self._rests.pop().folder
+            assert folder
+            folder.remove()
 
-    def _best_width(self, step: float, room: float) -> float:
-        """A wider band makes each iteration dearer, and the next read later."""
-        if self._band is None:
-            return 0.0
-        shares = self._band.tally[:-1] / max(1, self._band.tally[-1])
-        costs = np.where(shares < 0.7 * room, shares + 2 * step / WIDTHS, 1)
-        return float(WIDTHS[costs.argmin()]) if costs.min() < 1 else 0.0
+    def _from_kept(self, clusters: Clusters) -> np.ndarray:
+        """The sums of the last rest, or of all the points where there is none."""
+        centres = clusters.centres
+        if self._ahead:
+            forecast, stop_sums, kept = self._ahead
+            if (sums := forecast.member_sums(stop_sums, centres)) is not None:
+                return sums + kept.cell_share(centres) + sums_of(kept.rows, centres)
+            self._ahead = None
+        if not (self._rests and self._latest):
+            raise reads.NotKeptError
+        rows = self._rests[-1].rows
+        if rows.rows <= FEW_ROWS:
+            return sums_of(rows, centres)
+        is_due = rows.rows > self._points.rows * SMALL_REST and self._served.bit_count() <= 1
+        if is_due and (sums := self._narrow(rows, self._path(clusters))) is not None:
+            return sums
+        if BAND_STEPS * closing(self._latest[0], centres) > self._width:
+            return sums_of(rows, centres)
+        return self._follow(rows, [centres])
+
+    def _from_all(self, clusters: Clusters) -> np.ndarray:
+        points, centres = self._points, clusters.centres
+        if isinstance(points, Pixels) and points.rows <= min(FEW_ROWS, self._room):
+            found = self._read(points, partial(reads.drawn, centres, 1.0), self._room)
+            self._points = found.kept(points.workers) if found.way else points
+            return found.sums
+        if self._room <= 0 or (isinstance(points, Parts) and points.rows <= FEW_ROWS):
+            return self._read(points, partial(reads.summed, centres), 0).sums
+        if not self._sketch:
+            share = min(SKETCH_SHARE, min(self._room / 4, MOST_SKETCH) / points.rows)
+            found = self._read(points, partial(reads.drawn, centres, share), self._room)
+            if len(found.values):
+                colours = Colours(found.values, found.counts, points.workers)
+                self._sketch = Sketch(colours, points.pixels, self._step)
+            return found.sums
+        path = self._path(clusters)
+        if self._latest and (sums := self._narrow(points, path)) is not None:
+            return sums
+        return self._follow(points, path[: 3 + 2 * self._served])
+
+    @property
+    def _room(self) -> int:
+        """For rows in memory. The sketch is held once, and they up to four times."""
+        return self._points.spare_rows - (self._sketch.rows // 2 if self._sketch else 0)
+
+    def _path(self, clusters: Clusters) -> list[np.ndarray]:
+        assert self._sketch
+        steps = min(max(LEAST_STEPS, 2 * self._served), MOST_STEPS)
+        return self._sketch.path(clusters, steps, self._latest)
+
+    def _probe(self) -> np.ndarray:
+        """Values that stand for the pixels of the last rest."""
+        assert self._sketch
+        values = self._sketch.probe
+        for rest in self._rests:
+            _, (values, _) = rest.cells.sifted(values, ONE_EACH)
+        return values if len(values) else self._sketch.probe
+
+    def _read(
+        self, points: Points, look: partial[Read], room: int, folder: StorePath | None = None
+    ) -> Read:
+        found = reads.read(points, look, room, self._latest is None, folder)
+        if self._latest is None:
+            self._squares = sum((high << 16) + low for high, low in found.squares.tolist()) / 257**2
+        self._fill *= 1 if found.way else FILL
+        return found
+
+    def _follow(self, points: Points, path: list[np.ndarray]) -> np.ndarray:
+        """Read these points with a forecast along the path."""
+        probe, share = self._probe(), KEPT_SHARE_OF_REST if self._rests else KEPT_SHARE
+        forecast = Forecast.along(path, probe, self._fill * min(share, self._room / points.rows))
+        self._width = forecast.stops[-1].width
+        cells = Cells.clear_of([stop.centres for stop in forecast.stops], self._width, probe)
+        found = self._read(points, partial(reads.followed, forecast, cells), self._room)
+        if found.way:
+            kept = _Rest(cells, found.cell_sums, found.kept(points.workers))
+            self._ahead = forecast, found.stop_sums, kept
+        return found.sums
+
+    def _narrow(self, points: Points, path: list[np.ndarray]) -> np.ndarray | None:
+        """Read these points and keep a rest of them, if a few cells can hold the greater part."""
+        if not (scratch := self._points.scratch):
+            return None
+        probe = self._probe()
+        room = int(min(REST_SHARE * points.rows, MOST_REST_BYTES / probe[0].nbytes))
+
+        def are_enough(cells: Cells) -> bool:
+            _, (outside, _) = cells.sifted(probe, ONE_EACH)
+            return len(outside) / len(probe) <= self._fill * room / points.rows
+
+        tried = (Cells.clear_of(path, margin, probe) for margin in CELL_MARGINS)
+        if not (enough := list(itertools.takewhile(are_enough, tried))):
+            return None
+        cells, folder = enough[-1], scratch / f"kept pixels {next(self._folders)}"
+        found = self._read(points, partial(reads.narrowed, path[0], cells), room, folder)
+        if found.way:
+            rows = found.kept(points.workers, folder)
+            self._rests.append(_Rest(cells, found.cell_sums, rows, folder))
+        else:
+            folder.remove()
+        return found.sums
 
 
-def _closing(before: np.ndarray, after: np.ndarray) -> float:
-    """The most that any pixel's margin can have shrunk by."""
-    if before.shape != after.shape:
-        return np.inf
-    return float(np.sort(np.linalg.norm(after - before, axis=1))[-2:].sum())
-
-
-def _sums(
-    centres: np.ndarray, values: np.ndarray, counts: np.ndarray, margins: np.ndarray = NO_MARGINS
-) -> Totals:
-    from streamseg.clustering.centres.centre_kernel import member_sums
-
-    sums = np.zeros((len(centres), 1 + centres.shape[1]), np.int64)
-    names = np.arange(len(centres), dtype=np.uint16)
-    member_sums(values, counts, frozen(centres), names, sums, margins)
-    return (sums,)
-
-
-def _squares(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    from streamseg.clustering.centres.centre_kernel import square_sums
-
-    squares = np.zeros((values.shape[1], 2), np.int64)
-    square_sums(values, counts, squares)
-    return squares
-
-
-def _split(
-    centres: np.ndarray, width: float, squared: bool, values: np.ndarray, counts: np.ndarray
-) -> Totals:
-    margins = np.empty(len(values), np.float32)
-    (sums,) = _sums(centres, values, counts, margins)
-    rows = np.flatnonzero(margins < width) if width else np.zeros(0, int)
-    inside = frozen(values.take(rows, axis=0)), frozen(counts[rows] if counts.size else counts)
-    (inside_sums,) = _sums(centres, *inside)
-    tally = np.searchsorted(np.sort(margins[::STRIDE]), [*WIDTHS, np.nan])
-    squares = _squares(values if squared else values[:0], counts)
-    return _Band(np.array([width]), sums - inside_sums, inside_sums, tally, squares, *inside)
-
-
-def _join(room: int, *parts: Totals) -> Totals:
-    first, second = (_Band(*part) for part in parts)
-    width = np.minimum(first.width, second.width) * (len(first.inside) + len(second.inside) <= room)
-    kept = slice(None if width[0] else 0)
-    return _Band(
-        width=width,
-        outside=first.outside + second.outside,
-        inside_sums=first.inside_sums + second.inside_sums,
-        tally=first.tally + second.tally,
-        squares=first.squares + second.squares,
-        inside=np.concatenate([first.inside[kept], second.inside[kept]]),
-        inside_counts=np.concatenate([first.inside_counts[kept], second.inside_counts[kept]]),
-    )
+def _holds(centres: np.ndarray, rest: _Rest) -> bool:
+    return rest.cells.hold_for(centres)

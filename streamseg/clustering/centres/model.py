@@ -10,14 +10,13 @@ import msgspec
 import numpy as np
 
 from streamseg.clustering.centres.by_colour import ByColour, labelling_demand
-from streamseg.engine.levels import frozen
+from streamseg.clustering.centres.nearest import nearest
 from streamseg.engine.plan import Demand
 from streamseg.engine.tile_pass import Tile
 from streamseg.readers import Header
 from streamseg.segmenter import Class, Level, Model, ModelPart
 
 QUICK_CENTRES = 24
-NO_MARGINS = np.empty(0, np.float32)
 
 
 class Centre(Class, frozen=True, kw_only=True):
@@ -76,18 +75,8 @@ class CentreModel(Model, frozen=True, kw_only=True):
         return labelling_demand(header).but(label_bytes=self.dtype.itemsize)
 
     def labeller(self) -> Callable[[Tile], np.ndarray]:
-        return ByColour(
-            partial(nearest, frozen(self.centres), self.labels), self.dtype, self.is_quick
-        )
-
-
-def nearest(centres: np.ndarray, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row of values, the label of its nearest centre."""
-    from streamseg.clustering.centres import centre_kernel
-
-    found = np.empty(len(values), labels.dtype)
-    centre_kernel.nearest(values, frozen(centres), labels, found, NO_MARGINS)
-    return found
+        decide = partial(nearest, self.centres, labels=self.labels)
+        return ByColour(decide, self.dtype, self.is_quick)
 
 
 def dark_to_light(centres: np.ndarray) -> np.ndarray:

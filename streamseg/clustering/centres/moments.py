@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamseg.clustering.centres.members import Members
 from streamseg.clustering.centres.points import Points
 from streamseg.engine.levels import frozen
 from streamseg.engine.plan import Demand
@@ -17,12 +16,6 @@ from streamseg.store.checkpoints import Totals
 class Moments(NamedTuple):
     sums: np.ndarray  # for each cluster: its mass, its sums in levels, and any sums of products
     objective: float  # the mean for a pixel
-
-
-def hard_moments(members: Members, centres: np.ndarray) -> Moments:
-    """Each pixel counts wholly for its nearest centre, and costs its squared distance."""
-    sums, objective = members.sums(centres)
-    return Moments(np.hstack([sums[:, :1], sums[:, 1:] / 257]), objective)
 
 
 def soft_moments(

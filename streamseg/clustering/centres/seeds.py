@@ -90,7 +90,7 @@ class FrameMeans:
         steps = 257 * done[:, VALID, None]
         means = (2 * done[:, SUMS:] + steps) // (2 * steps)
         keys = np.concatenate([*whole_keys, self._keys(means)])
-        return self._far_from_seeds(_distinct(keys))[: self._most].copy(), joined[~complete]
+        return _distinct(self._far_from_seeds(keys))[: self._most].copy(), joined[~complete]
 
     def seeds(self, totals: Totals) -> tuple[np.ndarray, bool]:
         """The seeds with those of these means added, and whether the means were all there are."""
@@ -125,6 +125,7 @@ def _distinct(keys: np.ndarray) -> np.ndarray:
     width = keys.shape[1]
     # Whole numbers sort many times faster than strings of bytes.
     items = keys.view(">u8").astype(np.uint64) if width == 8 else keys.view(f"S{width}")
-    items = np.sort(items, axis=None)
+    # Strings gain from the stable sort, which finds the runs that are in order already.
+    items = np.sort(items, axis=None, kind=None if width == 8 else "stable")
     items = np.concatenate([items[:1], items[1:][items[1:] != items[:-1]]])
     return (items.astype(">u8") if width == 8 else items).view(np.uint8).reshape(-1, width)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from streamseg.clustering.centres.model import nearest
+from streamseg.clustering.centres.nearest import nearest
 from streamseg.clustering.centres.points import Colours, Points
 from streamseg.store.checkpoints import Totals
 
@@ -69,7 +69,7 @@ def _distances(seeds: np.ndarray, values: np.ndarray) -> np.ndarray:
 
     distances = np.full(len(values), NOWHERE)
     if len(seeds):
-        found = nearest(seeds, np.arange(len(seeds), dtype=np.uint16), values)
+        found = nearest(seeds, values)
         distances_to(values, seeds, found, distances)
         distances[distances < SAME] = 0
     return distances
