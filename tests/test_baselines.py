@@ -166,13 +166,13 @@ def test_the_seed_decides_the_draws():
 def small_sample(monkeypatch):
     """Makes a small image go the way of a large one. Gives the list of passes made."""
     monkeypatch.setattr(sample, "MOST_PIXELS", 2000)
-    passes, mapped = [], TilePass.map
+    passes, mapped = [], TilePass._traverse
 
     def noted(scan, stage, *arguments, **settings):
         passes.append(stage)
         mapped(scan, stage, *arguments, **settings)
 
-    monkeypatch.setattr(TilePass, "map", noted)
+    monkeypatch.setattr(TilePass, "_traverse", noted)
     return passes
 
 
