@@ -17,10 +17,12 @@ SEEDS = 5
 PAGES = {
     "Pen on pale ruling": (ruled, {}),
     "The same as a JPEG of quality 75": (ruled, {"quality": 75}),
+    "The same at twice the resolution": (ruled, {"times": 2}),
     "Fine pen on strong ruling": (ruled, {"ruling": (0.6, 1.7), "pen": (0.85, 2.0)}),
     "Pen on faint ruling, blurred": (ruled, {"ruling": (0.25, 2.0), "blur": 1.2}),
     "Pencil across print": (pencilled, {}),
     "The same, blurred and noisy": (pencilled, {"blur": 1.0, "noise": 5, "quality": 85}),
+    "The same at twice the resolution, sharp": (pencilled, {"times": 2}),
     "Dark pencil across large print": (pencilled, {"pencil": 0.6, "size": 34}),
     "Pale pencil across small print": (pencilled, {"pencil": 0.3, "size": 20}),
 }

@@ -72,7 +72,7 @@ def pencilled(random, type=0.85, pencil=0.45, size=26):
     }
 
 
-def page_of(kind, seed, blur=0.7, noise=2.5, quality=None, **marks):
+def page_of(kind, seed, blur=0.7, noise=2.5, quality=None, times=1, **marks):
     random = np.random.default_rng(seed)
     drawn, light = kind(random, **marks), np.ones((*SHAPE, 3))
     for cover, darkness in drawn.values():
@@ -83,7 +83,17 @@ def page_of(kind, seed, blur=0.7, noise=2.5, quality=None, **marks):
         pixels = imagecodecs.jpeg8_decode(imagecodecs.jpeg8_encode(pixels, level=quality))
     masks = {name: cover >= 0.5 for name, (cover, _) in drawn.items()}
     crossed = np.all(list(masks.values()), axis=0)
-    return Page(pixels, {name: mask & ~crossed for name, mask in masks.items()})
+    page = Page(pixels, {name: mask & ~crossed for name, mask in masks.items()})
+    return enlarged(page, times) if times > 1 else page
+
+
+def enlarged(page, times):
+    """Its top left, as if it had been scanned at a higher resolution."""
+    part = np.s_[: 3 * SHAPE[0] // 2 // times, : 3 * SHAPE[1] // 2 // times]
+    image = Image.fromarray(page.pixels[part])
+    image = image.resize((times * image.width, times * image.height), Image.Resampling.BICUBIC)
+    masks = {name: own[part].repeat(times, 0).repeat(times, 1) for name, own in page.masks.items()}
+    return Page(np.asarray(image), masks)
 
 
 def points_on(mask, seed, count=8):

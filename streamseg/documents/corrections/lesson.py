@@ -9,7 +9,7 @@ import numpy as np
 
 from streamseg.documents.corrections.darkness import Darkness
 from streamseg.documents.corrections.painting import agreed, owners_of
-from streamseg.documents.corrections.spots import ACROSS, SPREADS, STRENGTH, TRAITS, UP, Spots
+from streamseg.documents.corrections.spots import ACROSS, SPREADS, STRAIGHTNESS, STRENGTH, TRAITS, UP, Spots
 from streamseg.documents.page import NO_MARK
 from streamseg.geometry import ceil_div
 from streamseg.jit import kernel
@@ -22,6 +22,10 @@ FAR_FROM_PAPER = 5.0  # and is removed only if it is much nearer.
 NARROWEST_SPREADS, WIDEST_SPREAD = np.array([0.3, 0.5, 0.5, 0.3, 0.3, 1.5], np.float32), 2.5
 # What is to be removed gets no benefit of the doubt, but strokes are wider where they meet.
 PAPER_SPREADS = SPREADS * np.array([1, 1, 1, 1.7, 1, 1], np.float32)
+# One pen's strokes are straight here and curved there, so shape alone makes no other kind of mark.
+WRITING = np.array([1, 1, 1, 2, 1, 2], np.float32)
+CROWD_SPREADS = SPREADS * np.array([1, 1, 1, 3, 1, 10], np.float32)
+RULED = 0.9  # in straightness
 MOST_RIVALS, MOST_SAMPLED = 24, 600
 RIVAL_SHARE = 0.03  # of the sample; fewer odd spots are crossings and the ends of strokes
 UNEXPLAINED, CROWD_SHARE = 0.2, 0.1  # of the marks like it; of the sample
@@ -42,7 +46,9 @@ class Taught(NamedTuple):
 
     def distances(self, traits: np.ndarray) -> np.ndarray:
         """To the nearest example, which says whether a mark can be of this class at all."""
-        return _nearest(traits, self.examples, 1 / (PAPER_SPREADS if self.is_paper else self._spreads(1)))
+        is_ruled = np.median(self.examples[:, STRAIGHTNESS]) > RULED
+        spreads = PAPER_SPREADS if self.is_paper else self._spreads(1 if is_ruled else WRITING)
+        return _nearest(traits, self.examples, 1 / spreads)
 
     def log_likelihoods(self, traits: np.ndarray) -> np.ndarray:
         """These choose among classes. An even one, such as print, is the likelier where it fits."""
@@ -169,7 +175,7 @@ def crowd_among(classes: Sequence[Taught], sample: np.ndarray) -> np.ndarray:
     if not len(sample):
         return sample
     explained, is_near = np.zeros(len(sample)), np.zeros(len(sample), bool)
-    density = _densities(sample, sample, gains := 1 / SPREADS)
+    density = _densities(sample, sample, gains := 1 / CROWD_SPREADS)
     for taught in classes:
         usual = _densities(own := taught.examples, sample, gains)
         share = np.quantile(usual / _densities(own, own, gains), 0.7)
