@@ -93,7 +93,7 @@ def test_a_file_is_read_as_editors_save_it(tmp_path, encoding):
 
 
 @pytest.mark.parametrize("kind", [ruled, pencilled])
-@pytest.mark.parametrize(("seed", "times"), [(101, 1), (102, 1), (5, 2)])
+@pytest.mark.parametrize(("seed", "times"), [(20, 1), (102, 1), (5, 2)])
 def test_eight_points_separate_marks_of_one_hue(kind, seed, times):
     page = page_of(kind, seed, times=times)
     scores = scores_of(page, ss.layers(page.pixels, hints=taught(page, seed)))

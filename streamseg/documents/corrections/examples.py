@@ -34,6 +34,7 @@ BESIDE_DARKER = 0.25  # of the darkest pixel nearby; a paler mark there is not t
 NEARBY = 10  # pixels
 OUTNUMBERED = 2.5  # times, by the other points of its sample, for a point to be on a crossing
 CLAIMED = 1.5  # times the share of its own points: a spot that another class's are like is theirs
+CLOSE = 1.6  # spreads
 DRAWN = 16  # A sample of this many spots is a line that was drawn, and has strayed over others.
 STRAY_SHARE = 0.5  # of such a line's commonest kind of mark; a rarer kind was only crossed
 INK_DEPTH, PAPER_DEPTH = 0.35, 1.6  # the least and the most, of a sample's usual depth
@@ -204,6 +205,11 @@ def _support(traits: np.ndarray, direct: np.ndarray) -> np.ndarray:
     return (distances_between(traits, direct) < NEAR).sum(axis=1)
 
 
+def _likeness(traits: np.ndarray, direct: np.ndarray) -> np.ndarray:
+    """As `_support`, but by degrees, so that it also parts two kinds that are near each other."""
+    return np.exp(-((distances_between(traits, direct) / CLOSE) ** 2)).sum(axis=1)
+
+
 def _meant(hits: Sequence[Hit], others: Sequence[np.ndarray], is_paper: bool) -> np.ndarray:
     """The traits of one sample's strokes, without those of other strokes that its points touch.
 
@@ -222,7 +228,7 @@ def _meant(hits: Sequence[Hit], others: Sequence[np.ndarray], is_paper: bool) ->
     # A slip must neither bring grain back as ink, nor take writing for paper.
     darker = traits[:, STRENGTH] - np.quantile(traits[:, STRENGTH], 0.5, method="lower")
     traits = traits[darker < np.log(PAPER_DEPTH) if is_paper else darker > np.log(INK_DEPTH)]
-    share, is_own = _support(traits, direct) / len(direct), np.ones(len(traits), bool)
+    share, is_own = _likeness(traits, direct) / len(direct), np.ones(len(traits), bool)
     for theirs in others:
-        is_own &= _support(traits, theirs) / (len(theirs) + 1) < CLAIMED * share
+        is_own &= _likeness(traits, theirs) / (len(theirs) + 1) < CLAIMED * share
     return traits[is_own] if is_own.any() else traits

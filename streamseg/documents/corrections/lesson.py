@@ -33,7 +33,7 @@ LEAST_PRIOR = 0.05  # so that a class is still found where the sample missed it
 NATS = 2.0  # of likelihood count as one spread
 SURE = 2.0  # A spot's neighbours outvote no more than this lead.
 PALEST = 0.5  # of the faintest example; nothing paler is brought back
-SPINE = 0.57  # of a taught stroke's depth; darker pixels of it are kept, which closes its gaps
+SPINE = 0.55  # of a taught stroke's depth; darker pixels of it are kept, which closes its gaps
 EDGE_LOGIT = 8  # for each depth of a restored stroke, from its half
 
 

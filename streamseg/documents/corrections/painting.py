@@ -9,6 +9,7 @@ from streamseg.jit import kernel
 
 FRINGE, FARTHEST = 3.5, 12  # pixels that a spot speaks for, beyond its stroke's side and in all
 DARKER, DARKER_COST = 1.2, 8  # A pixel this much darker than a spot is seldom of its stroke.
+SPILL = 0.1  # of the ground's light, which the blur of a letter takes from a rule beside it
 ONWARD = 0.25  # Distance along a ruled line counts this much, so that it goes on between letters.
 VOTE_RADIUS = 3  # cells
 
@@ -74,7 +75,9 @@ def _owners(
                 x = np.uint64(signed)
                 rise, run = down * np.float32(y - row), right * np.float32(signed - column)
                 cost = np.sqrt(rise * rise + run * run) - side
-                excess = max(levels[x] * gain - np.float32(DARKER), np.float32(0))
+                is_on_rule = courses[spot] > 0 and abs(run if down < 1 else rise) <= side / 2 + 0.5
+                level = levels[x] - np.float32(SPILL * is_on_rule)
+                excess = max(level * gain - np.float32(DARKER), np.float32(0))
                 cost += np.float32(DARKER_COST) * excess
                 if cost < costs[x]:
                     costs[x], line[x] = cost, spot
