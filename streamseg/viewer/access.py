@@ -16,7 +16,7 @@ from streamseg.engine.spool import DiskSpool, copy
 from streamseg.geometry import Box, Grid
 from streamseg.readers import Header, Patch, Source
 from streamseg.store.destination import writing
-from streamseg.viewer.pyramid import TILE, Closed
+from streamseg.viewer.pyramid import TILE, Builders, Closed
 
 LARGEST_CHUNK = 2 * TILE  # along either side, for a source that is read in place
 CACHED_CHUNKS = 12  # those of a tile with a halo, and of the next
@@ -26,9 +26,9 @@ COPYING_BYTES = 4 * MB
 class Access(Source):
     """A source whose `read` is cheap wherever it `has` the pixels."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, has_halo: bool = False) -> None:
         self.name, self.header = source.name, source.header
-        self._source, self._cached = source, Cached(source, _cache_bytes(source.header))
+        self._source, self._cached = source, Cached(source, _cache_bytes(source.header, has_halo))
 
     def has(self, box: Box) -> bool:
         return True
@@ -116,10 +116,11 @@ class Arriving(DiskSpool, Access):
             os.remove(self._path)
 
 
-def open_access(source: Source, workers: int, on_arrival: Callable[[], None]) -> Access:
+def open_access(source: Source, has_halo: bool, builders: Builders) -> Access:
+    """`has_halo` says whether its tiles will be read with a margin."""
     if _is_read_in_place(source.header):
-        return Access(source)
-    return Arriving(source, _strands(source.header, workers), on_arrival)
+        return Access(source, has_halo)
+    return Arriving(source, _strands(source.header, builders.workers), builders.wake)
 
 
 def reading_bytes(header: Header) -> int:
@@ -127,8 +128,8 @@ def reading_bytes(header: Header) -> int:
     return header.reading_bytes if _is_read_in_place(header) else 0
 
 
-def held_bytes(header: Header) -> int:
-    return header.resident_bytes + _cache_bytes(header) * _is_read_in_place(header)
+def held_bytes(header: Header, has_halo: bool) -> int:
+    return header.resident_bytes + _cache_bytes(header, has_halo) * _is_read_in_place(header)
 
 
 def copying_bytes(header: Header, workers: int) -> int:
@@ -142,7 +143,9 @@ def _is_read_in_place(header: Header) -> bool:
     return not header.forward_only and max(header.chunks) <= LARGEST_CHUNK
 
 
-def _cache_bytes(header: Header) -> int:
+def _cache_bytes(header: Header, has_halo: bool) -> int:
+    if not (has_halo or any(TILE % side for side in header.chunks)):
+        return 0  # No two tiles share a chunk.
     return (
         min(CACHED_CHUNKS * max(header.chunk_area, TILE * TILE), header.area) * header.pixel_bytes
     )

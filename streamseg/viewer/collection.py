@@ -88,7 +88,7 @@ class Folder:
 
     def read(self) -> None:
         stamps, backlog, content = self._manifest_stamps(), Backlog(), io.BytesIO()
-        entries, assessments, errors = {}, {}, {}
+        entries, assessments, errors = {}, dict[str, Assessment | None](), {}
         with gzip.open(content, "wt", compresslevel=1) as file:
             for row in checked_rows(self.root, self.results, self._options):
                 with blaming(self.results, row):

@@ -72,7 +72,8 @@ class OpenPage:
         """With `workers` threads that serve requests, and as many in the background."""
         image, labels, *overviews = (source.header for source in self.sources)
         index = INDEX_BYTES * image.area // (2 * TILE) ** 2
-        held = held_bytes(image) + held_bytes(labels) + sum(o.resident_bytes for o in overviews)
+        held = held_bytes(image, has_halo=False) + held_bytes(labels, has_halo=True)
+        held += sum(overview.resident_bytes for overview in overviews)
         working = 2 * workers * self.reading_bytes + self.copying_bytes(workers)
         return held + index + working
 
@@ -85,7 +86,7 @@ class OpenPage:
     def start(self, builders: Builders) -> None:
         image, labels, record = self.labelled
         self.scan, own_labels = (
-            self.closing.enter_context(open_access(source, builders.workers, builders.wake))
+            self.closing.enter_context(open_access(source, source is labels, builders))
             for source in (image, labels)
         )
         value_range = record.reading.range or stated_range(image.header) or (0, 1)

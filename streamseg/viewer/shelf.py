@@ -66,6 +66,7 @@ class Shelf:
                 workers = self.builders.workers  # It labels in the background threads.
                 lent = PICTURE_BYTES + workers * (THREAD_BYTES + page.reading_bytes)
                 lent += page.copying_bytes(workers)  # It waits for the end of that.
+                lent += page.scan.header.resident_bytes  # Its plan counts these again.
                 resources = self.resources.less(self._held_bytes - lent)
                 self.trial = Trial(page, replace(resources, workers=workers))
             return self.trial
