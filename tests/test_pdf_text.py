@@ -135,8 +135,8 @@ def test_every_viewer_reads_every_script(page):
         text = unicodedata.normalize("NFKC", read("a.pdf"))
         if name == "MuPDF":  # Older releases give every script from left to right.
             text += text[::-1]
-        # Poppler takes a bracket after Hebrew for a part of it.
-        for word in " ".join(lines).replace("(", "( ").split():
+        # Viewers take a bracket after Hebrew for a part of it, and move or mirror it.
+        for word in " ".join(lines).replace("(", "").split():
             assert unicodedata.normalize("NFKC", word) in text, name
 
 
