@@ -30,7 +30,7 @@ class Case(NamedTuple):
 CASES = {
     "akm": Case(64, 2, 0.5),
     "model": Case(64, 1, 1.0),
-    "layers": Case(64, 2, 0.8),
+    "layers": Case(48, 2, 1.5),
     "folder": Case(1280, 1, 2.0),
     "fit": Case(1280, 1, 2.0),
 }
