@@ -63,7 +63,7 @@ def demand(shape: Shape, limits: lines.Limits | None) -> Demand:
         label_bytes=0,
         whole_tiles=True,
         side=side,
-        libraries=kernels("tracing", 2 if limits else 1),
+        libraries=kernels("tracing", 6 if limits else 1),
     )
 
 
