@@ -298,3 +298,9 @@ def test_a_version_1_ink_takes_every_shade_of_its_hue_and_keeps_doing_so():
     assert inks.match([black, pencil], [old]) == [0, 0]
     assert old.blended(Ink((0.0, 0.04), 0.5), 0.25) == Ink((-0.03, 0.01))
     assert Ink((0, 0), 1.0).blended(Ink((0, 0), 0.5), 0.5).strength == 0.75
+
+
+@pytest.mark.parametrize("seed", range(400, 406))
+def test_a_line_that_contours_cross_at_every_step_is_an_ink_of_its_own(seed):
+    page = page_of("map", seed)
+    assert set(learned(page)) == set(page.masks)

@@ -28,8 +28,8 @@ def kinds_of(result):
 
 
 GREY = (110, 110, 110)
-# The aim is 95% of the words. These fall short of it, and are kept from falling further.
-SHORT_OF_THE_AIM = {"halftone screen": 0.75, "show-through": 0.92}
+# The aim is 95% of the words. This falls short of it, and is kept from falling further.
+SHORT_OF_THE_AIM = {"halftone screen": 0.75}
 
 
 @pytest.mark.parametrize("kind", KINDS)

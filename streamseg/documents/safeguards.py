@@ -16,7 +16,9 @@ LETTERED_DEPTH, LETTERED_STEP = 0.35, 20  # A mark on a dark ground takes this s
 BROAD, BROAD_RADIUS = 0.3, 2  # of the ground's light; blocks
 FLANK, FLANK_RADIUS = 0.55, 3  # of the darkest pixel within so many
 KEPT_SHARE = 0.5
-SURE_MARK = 4  # a logit
+SURE_MARK, FAVOUR = 4, 2.5  # logits
+SHARP = 0.16  # of the light: the step in darkness within a block
+REDDER, LIGHT_IN_RED = 1.12, 0.8
 EVEN, EVEN_SHARE, FEW_CELLS = 0.025, 0.8, 12  # of the paper's light; of a patch's cells
 LETTERED_SHARE = 0.02
 LETTERING_RADIUS = 3  # cells
@@ -108,6 +110,17 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """
     black = grey(means[np.arange(3) % len(means)]) < BROAD * grey(ground)
     return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
+
+
+def favour_rubrics(logits: np.ndarray, steps: np.ndarray, tint: np.ndarray) -> None:
+    """Raise the `logits` of doubted blocks that are sharper and redder than stains are.
+
+    JPEG spreads the colour of small red type over its ground, and the network then takes it for
+    show-through. So `tint` is each block's red and green against those of the whole page's paper.
+    """
+    red = (tint[0] > REDDER * tint[1]) & (tint[0] > LIGHT_IN_RED)
+    if (favour := (2 * (steps / SHARP - 1)).clip(0, 1) * red).any():
+        logits += favour * (FAVOUR - logits.max(axis=0)).clip(0, FAVOUR)
 
 
 def judged_together(logits: np.ndarray, darkness: np.ndarray, style: Style) -> np.ndarray:

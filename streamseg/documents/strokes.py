@@ -6,14 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamseg.documents.features import BLOCK, block_means, features_of, may_be_marked
+from streamseg.documents.features import (
+    BLOCK,
+    LEVEL,
+    PIXELS,
+    block_means,
+    features_of,
+    may_be_marked,
+)
 from streamseg.documents.flatten import WHITE, multiply
 from streamseg.documents.grids import around, interpolated, nearest, shrunk
 from streamseg.documents.ground import DARKEST_GROUND
 from streamseg.documents.inference import STROKES
 from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import CLEAR_MARK, NO_MARK, Page, Zone
-from streamseg.documents.safeguards import broad_strokes, judged_together
+from streamseg.documents.rules import PLAIN_DARKNESS, keep_rules_and_bullets
+from streamseg.documents.safeguards import broad_strokes, favour_rubrics, judged_together
 from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
@@ -91,14 +99,27 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     if zone is not page.zones[0]:  # The hue of lettering in reverse is its ground's, not its own.
         planes, ground = planes[[len(planes) // 2] * len(planes)], ground[[1] * 3]
     features, pixels = features[:, *blocks.slices], logits[*blocks.enlarged(BLOCK).slices]
-    _unblock(page.weights.run(STROKES, _in_whole_strides(features)), blocks, logits)
+    judged = page.weights.run(STROKES, _in_whole_strides(features))
+    palest, deepest = (zone.style.contrast * of(features[:PIXELS], 0) for of in (np.min, np.max))
+    if len(planes) > 1 and not zone.negative:
+        tint = means[:2, *blocks.slices] / page.paper[:2, None, None].astype(np.float32)
+        favour_rubrics(judged[:, *Box.of(blocks.shape).slices], deepest - palest, tint)
+    _unblock(judged, blocks, logits)
     if zone.style.is_faint or zone.style.is_stained:
-        darkness = np.empty(pixels.shape, np.float32)
-        _unblock(features * np.float32(zone.style.contrast), Box.of(blocks.shape), darkness)
-        pixels[:] = judged_together(pixels, darkness, zone.style)
+        pixels[:] = judged_together(pixels, _darkness_of(features, zone), zone.style)
+    if blocks := _around((palest > PLAIN_DARKNESS) & (pixels[1::BLOCK, 1::BLOCK] <= 0)):
+        features, pixels = features[:, *blocks.slices], pixels[blocks.enlarged(BLOCK).slices]
+        keep_rules_and_bullets(pixels, _darkness_of(features, zone), features[LEVEL])
     if min(logits.shape) < STRIDE:  # In a sliver, the network sees mostly padding.
         logits -= CLEAR_MARK
     return Strokes(box, planes, ground, logits)
+
+
+def _darkness_of(features: np.ndarray, zone: Zone) -> np.ndarray:
+    blocks = Box.of(features.shape[1:])
+    darkness = np.empty(blocks.enlarged(BLOCK).shape, np.float32)
+    _unblock(features[:PIXELS] * np.float32(zone.style.contrast), blocks, darkness)
+    return darkness
 
 
 def _around(marked: np.ndarray) -> Box | None:
