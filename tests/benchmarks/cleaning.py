@@ -23,9 +23,9 @@ import streamseg as ss
 FOLDER = Path(sys.argv[1] if sys.argv[1:] else "cleaning")
 # The books' true text has these private characters, which Tesseract can never write.
 LIGATURES = {
-    0xF502: "ch", 0xEADA: "ſt", 0xEBA2: "ſi", 0xF4F9: "ll", 0xEBA6: "ſſ", 0xE72B: "u", 0xEEC5: "ct",
-    0xE42C: "a", 0xEEDC: "tz", 0xE644: "o", 0xF534: "us", 0xF533: "is", 0xEEC4: "ck", 0xEBA7: "ſſi",
-    0xF537: "ta", 0xEBA5: "ſp",
+    0xF502: "ch", 0xEADA: "st", 0xEBA2: "si", 0xF4F9: "ll", 0xEBA6: "ss", 0xE72B: "u", 0xEEC5: "ct",
+    0xE42C: "a", 0xEEDC: "tz", 0xE644: "o", 0xF534: "us", 0xF533: "is", 0xEEC4: "ck", 0xEBA7: "ssi",
+    0xF537: "ta", 0xEBA5: "sp",
 }  # fmt: skip
 INPUTS = {
     "Scan": rgb,
