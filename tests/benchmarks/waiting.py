@@ -4,6 +4,7 @@ import asyncio
 import logging
 import multiprocessing
 import os
+import signal
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -97,6 +98,7 @@ def cluster(workers, scratch):
         processes[-1].start()
 
     logging.getLogger("distributed").setLevel(logging.ERROR)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no worker is left behind.
     try:
         with dask.config.set(UNWATCHED):
             start(lambda: Scheduler(port=0, **place))
