@@ -113,6 +113,8 @@ def test_every_budget_takes_the_plain_path(channels, ink, looks, monkeypatch):
     assert_allclose(model.centres, centres, atol=1e-8)
     assert looks.total() < model.iterations * (0.4 if ink < 0.1 else 0.9)
     assert fitted(monkeypatch, pixels, 30_000, tile=(64, 512)) == model
+    monkeypatch.setattr(members, "MOST_SCRATCH_BYTES", 0)
+    assert fitted(monkeypatch, pixels, 200_000) == model
 
 
 @pytest.mark.parametrize("method", [ss.KMeans(), ss.EarlyStop()], ids=lambda method: method.name)

@@ -30,7 +30,8 @@ FEW_ROWS = 1 << 20  # No forecast pays for so few.
 SKETCH_SHARE, MOST_SKETCH = 1 / 64, 1 << 20
 LEAST_STEPS, MOST_STEPS = 8, 96  # of a path
 KEPT_SHARE, KEPT_SHARE_OF_REST = 0.04, 0.25  # More would make iterations dearer than a read.
-REST_SHARE, MOST_REST_BYTES = 0.4, 6_000 * MB
+REST_SHARE = 0.4  # of the rows that it is taken from, at the most
+MOST_SCRATCH_BYTES = 6_000 * MB  # for one read
 SMALL_REST = 0.1  # of all the points. A larger one is narrowed again, with ever rarer tries.
 CELL_MARGINS = (3, 8, 16, 24, 32, 48)  # in levels; the wider, the longer the cells will hold
 BAND_STEPS = 5  # A read that keeps pixels must serve this many iterations to pay.
@@ -47,6 +48,10 @@ class _Rest(NamedTuple):
 
     def cell_share(self, centres: np.ndarray) -> np.ndarray:
         return self.cells.member_sums(self.cell_sums, centres)
+
+    def discard(self) -> None:
+        if self.folder:
+            self.folder.remove()
 
 
 class Members:
@@ -72,7 +77,7 @@ class Members:
             self._points.skip("iteration")
         except reads.NotKeptError:
             self._keep_rests(0)
-            self._ahead = None
+            self._drop_forecast()
             sums, self._served = self._from_all(clusters), 0
         self._latest = centres, sums
         # Σ(x − c)² = Σx² − 2cΣx + nc², so the objective too needs no look at the pixels.
@@ -82,9 +87,13 @@ class Members:
 
     def _keep_rests(self, count: int) -> None:
         while len(self._rests) > count:
-            self._ahead, folder = None, self._rests.pop().folder
-            assert folder
-            folder.remove()
+            self._drop_forecast()
+            self._rests.pop().discard()
+
+    def _drop_forecast(self) -> None:
+        if self._ahead:
+            self._ahead[-1].discard()
+        self._ahead = None
 
     def _from_kept(self, clusters: Clusters) -> np.ndarray:
         """The sums of the last rest, or of all the points where there is none."""
@@ -93,7 +102,7 @@ class Members:
             forecast, stop_sums, kept = self._ahead
             if (sums := forecast.member_sums(stop_sums, centres)) is not None:
                 return sums + kept.cell_share(centres) + sums_of(kept.rows, centres)
-            self._ahead = None
+            self._drop_forecast()
         if not (self._rests and self._latest):
             raise reads.NotKeptError
         rows = self._rests[-1].rows
@@ -144,6 +153,11 @@ class Members:
             _, (values, _) = rest.cells.sifted(values, ONE_EACH)
         return values if len(values) else self._sketch.probe
 
+    def _room_in_scratch(self, rows: float) -> int:
+        """For as many of these rows as it may hold."""
+        most = MOST_SCRATCH_BYTES / self._probe()[0].nbytes if self._points.scratch else 0
+        return int(min(rows, most))
+
     def _read(
         self, points: Points, look: partial[Read], room: int, folder: StorePath | None = None
     ) -> Read:
@@ -153,39 +167,44 @@ class Members:
         self._fill *= 1 if found.way else FILL
         return found
 
+    def _keep(
+        self, points: Points, look: partial[Read], room: int, to_scratch: bool
+    ) -> tuple[Read, _Rest | None]:
+        """A read by a `look` whose last setting is its cells, and what it kept if that fitted."""
+        scratch = self._points.scratch if to_scratch else None
+        folder = scratch and scratch / f"kept pixels {next(self._folders)}"
+        found = self._read(points, look, room, folder)
+        kept = _Rest(look.args[-1], found.cell_sums, found.kept(points.workers, folder), folder)
+        if not found.way:
+            kept.discard()
+        return found, kept if found.way else None
+
     def _follow(self, points: Points, path: list[np.ndarray]) -> np.ndarray:
         """Read these points with a forecast along the path."""
         probe, share = self._probe(), KEPT_SHARE_OF_REST if self._rests else KEPT_SHARE
-        forecast = Forecast.along(path, probe, self._fill * min(share, self._room / points.rows))
+        room = max(self._room, self._room_in_scratch(share * points.rows))
+        forecast = Forecast.along(path, probe, self._fill * min(share, room / points.rows))
         self._width = forecast.stops[-1].width
         cells = Cells.clear_of([stop.centres for stop in forecast.stops], self._width, probe)
-        found = self._read(points, partial(reads.followed, forecast, cells), self._room)
-        if found.way:
-            kept = _Rest(cells, found.cell_sums, found.kept(points.workers))
-            self._ahead = forecast, found.stop_sums, kept
+        look = partial(reads.followed, forecast, cells)
+        found, kept = self._keep(points, look, room, to_scratch=room > self._room)
+        self._ahead = kept and (forecast, found.stop_sums, kept)
         return found.sums
 
     def _narrow(self, points: Points, path: list[np.ndarray]) -> np.ndarray | None:
         """Read these points and keep a rest of them, if a few cells can hold the greater part."""
-        if not (scratch := self._points.scratch):
-            return None
-        probe = self._probe()
-        room = int(min(REST_SHARE * points.rows, MOST_REST_BYTES / probe[0].nbytes))
+        probe, room = self._probe(), self._room_in_scratch(REST_SHARE * points.rows)
 
         def are_enough(cells: Cells) -> bool:
             _, (outside, _) = cells.sifted(probe, ONE_EACH)
             return len(outside) / len(probe) <= self._fill * room / points.rows
 
         tried = (Cells.clear_of(path, margin, probe) for margin in CELL_MARGINS)
-        if not (enough := list(itertools.takewhile(are_enough, tried))):
+        if not (room and (enough := list(itertools.takewhile(are_enough, tried)))):
             return None
-        cells, folder = enough[-1], scratch / f"kept pixels {next(self._folders)}"
-        found = self._read(points, partial(reads.narrowed, path[0], cells), room, folder)
-        if found.way:
-            rows = found.kept(points.workers, folder)
-            self._rests.append(_Rest(cells, found.cell_sums, rows, folder))
-        else:
-            folder.remove()
+        look = partial(reads.narrowed, path[0], enough[-1])
+        found, kept = self._keep(points, look, room, to_scratch=True)
+        self._rests += [kept] if kept else []
         return found.sums
 
 
