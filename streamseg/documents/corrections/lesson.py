@@ -29,7 +29,7 @@ RULED = 0.9  # in straightness
 MOST_RIVALS, MOST_SAMPLED = 24, 600
 RIVAL_SHARE = 0.03  # of the sample; fewer odd spots are crossings and the ends of strokes
 UNEXPLAINED, CROWD_SHARE = 0.2, 0.1  # of the marks like it; of the sample
-LEAST_PRIOR = 0.05  # so that a class is still found where the sample missed it
+EVEN_PRIOR = 1.0  # is added to each class's share, since a rare class matters as much as any
 NATS = 2.0  # of likelihood count as one spread
 SURE = 2.0  # A spot's neighbours outvote no more than this lead.
 PALEST = 0.5  # of the faintest example; nothing paler is brought back
@@ -197,7 +197,7 @@ def _log_likelihoods(classes: Sequence[Taught], traits: np.ndarray) -> np.ndarra
 def _log_priors(classes: Sequence[Taught], sample: np.ndarray) -> np.ndarray:
     chosen = _log_likelihoods(classes, thinned(sample, MOST_SAMPLED)).argmax(axis=1)
     counts = np.bincount(chosen, minlength=len(classes))
-    return np.log(counts / max(len(chosen), 1) + LEAST_PRIOR)
+    return np.log(counts / max(len(chosen), 1) + EVEN_PRIOR)
 
 
 def _rivals(classes: Sequence[Taught], sample: np.ndarray) -> np.ndarray:
