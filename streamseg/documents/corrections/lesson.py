@@ -9,7 +9,15 @@ import numpy as np
 
 from streamseg.documents.corrections.darkness import Darkness
 from streamseg.documents.corrections.painting import agreed, owners_of
-from streamseg.documents.corrections.spots import ACROSS, SPREADS, STRAIGHTNESS, STRENGTH, TRAITS, UP, Spots
+from streamseg.documents.corrections.spots import (
+    ACROSS,
+    SPREADS,
+    STRAIGHTNESS,
+    STRENGTH,
+    TRAITS,
+    UP,
+    Spots,
+)
 from streamseg.documents.page import NO_MARK
 from streamseg.geometry import ceil_div
 from streamseg.jit import kernel
