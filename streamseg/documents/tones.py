@@ -92,7 +92,7 @@ class Tones(NamedTuple):
 
 
 def _whole(fill: np.ndarray, page: Page) -> np.ndarray:
-    """With all that adjoins it in its own colour: a part that the layout missed would turn white."""
+    """With all that adjoins it in its colour: a part that the layout missed would turn white."""
     if not (core := eroded(fill, 1)).any():
         return fill
     paper = 255 - page.paper if page.negative else page.paper
