@@ -92,7 +92,8 @@ class PageWorker:
         return Attempt(row, kept=tuple(verdict.kept), set_aside=tuple(set_aside))
 
     def _done(self, item: Item, about: dict[str, Any]) -> Row:
-        run = {key: about["run"][key] for key in (*RUN_KEYS, *UNASSESSED) if key in about["run"]}
+        keys = (*RUN_KEYS, *UNASSESSED, "frame")  # Only a cleaned page has a frame.
+        run = {key: about["run"][key] for key in keys if key in about["run"]}
         if hints := about["recipe"].get("hints"):
             run["settings"] = self.pipeline.settings | {"hints": hints}
         stamps = {"stamp": about["input"]["digest"], "output_stamp": about["token"]}
