@@ -19,6 +19,7 @@ from streamseg.documents.survey import WORDS, Cells, cell_grid, survey_tile
 from streamseg.documents.thumbnail import sum_tile, thumbnail_grid
 from streamseg.engine.plan import MB, Demand
 from streamseg.engine.tile_pass import Tile, TilePass
+from streamseg.errors import InputError
 from streamseg.geometry import Box, ceil_div
 from streamseg.readers import Header
 from streamseg.store.checkpoints import Entry, Totals
@@ -31,11 +32,10 @@ TILE_BYTES = 3 * MB  # copies of a tile, while it is surveyed
 SAMPLE = "sampling the inks"
 SAMPLE_SIDE = 192  # pixels at the page's scale
 LEAST_SAMPLES, MOST_SAMPLES, GREY_SAMPLES = 16, 64, 6
-SHEET_SPACING, MOST_SHEET_SAMPLES = (
-    128,
-    256,
-)  # A large sheet has one for so many pixels of its side.
+SHEET_SPACING = 128  # A large sheet has one for so many pixels of its side.
+MOST_SHEET_SAMPLES = 256
 RARE_SHARE = 0.02
+LARGEST_SHEET = 2 * 10**12  # pixels; the sums of a larger one's thumbnail would pass 32 bits
 SAMPLED_SHARE = 0.12
 
 
@@ -60,6 +60,8 @@ def survey_page(tile_pass: TilePass, negative: bool | None) -> tuple[Page, Surve
 
 def survey_of(tile_pass: TilePass) -> Survey:
     shape = tile_pass.header.shape
+    if shape[0] * shape[1] > LARGEST_SHEET:
+        raise InputError(f"{tile_pass.source.name} is too large: a sheet has at most 2 terapixels")
     sides = cell_grid(shape).cell[0], thumbnail_grid(shape).cell[0]
     _, words, _, sums, toned = tile_pass.reduce("surveying", partial(_survey, *sides), _joined)
     return Survey(shape, words, sums, bitonal=not toned.any())
