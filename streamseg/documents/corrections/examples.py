@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ class Pointer:
     def pointed(self, hints: Hints) -> dict[str, Pointed]:
         """By the name of the class."""
         hits = {name: self._hits_of(hints, name) for name in hints.class_names}
-        direct = {name: _direct(sum(own, [])) for name, own in hits.items()}
+        direct = {name: _direct(list(chain(*own))) for name, own in hits.items()}
         return {
             name: self._pointed(own, [direct[k] for k in direct if k != name], name == PAPER)
             for name, own in hits.items()
