@@ -17,7 +17,7 @@ LEAST_PAPER_DPI, LEAST_PICTURE_DPI = 76, 201  # of the background
 LARGEST_SCALE = 8
 STROKE_COLOUR_SCALE = 4  # pixels of the background to one of an ink's colours
 # Steps of the quantiser at the usual quality, for a background of STEP_DPI.
-PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 54, 14, 10, 32, 150
+PAPER_STEP, SMOOTH_STEP, PICTURE_STEP, STROKE_STEP, STEP_DPI = 56, 14, 10, 40, 150
 GRAINS = 9  # in a step, between those for smooth and for rough paper
 MARK_STEP = 13  # for pale writing, whose lines stand out by both of these:
 FAINTEST_LINE, LINE_GRAINS = 6, 1.3  # levels, and grains
