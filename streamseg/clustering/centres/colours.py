@@ -99,11 +99,11 @@ def table_rows(table: np.ndarray, start: int, size: int) -> tuple[np.ndarray, np
 class Counter:
     """Counts the colours of one task's tiles, and gives up past `most` of them.
 
-    If it `rounds`, pixels that are too wide for a table are counted at their nearest whole levels.
+    Pixels that are too wide for a table are counted at their nearest whole levels.
     """
 
-    def __init__(self, most: int, rounds: bool = False) -> None:
-        self._most, self._rounds = most, rounds
+    def __init__(self, most: int) -> None:
+        self._most = most
         self._sample_bytes = self._pixels = self._rounded = 0
         self._table = np.zeros(0, np.uint8)
         self._carries = [UNCOUNTED.codes]
@@ -112,7 +112,7 @@ class Counter:
         from streamseg.clustering.centres import colour_kernel
 
         content, width = as_bytes(values)
-        if self._most and self._rounds and not table_size(width) and table_size(values.shape[1]):
+        if self._most and not table_size(width) and table_size(values.shape[1]):
             levels = np.empty(values.shape, np.uint8)
             self._rounded |= colour_kernel.to_levels(values.reshape(-1), levels.reshape(-1))
             content, width = as_bytes(values := levels)

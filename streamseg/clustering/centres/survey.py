@@ -67,11 +67,14 @@ def survey(
 
 
 def _points(images: Images, pixels: int, counts: colours.Counts, sample: Colours | None) -> Points:
+    sketch = sample if sample and sample.pixels else None
     if not counts.sample_bytes.item() or (counts.rounded.item() and counts.table.size):
-        return Pixels(images, pixels, sample if sample and sample.pixels else None)
+        return Pixels(images, pixels, sketch)
     listed = Colours(colours.values_of(counts, images.channels), counts.pixels, images.workers)
     if counts.rounded.item():
-        return Pixels(images, pixels, listed if listed.rows * LEAST_SKETCH_GAIN < pixels else None)
+        return Pixels(
+            images, pixels, listed if listed.rows * LEAST_SKETCH_GAIN < pixels else sketch
+        )
     if not counts.table.size:
         return listed
     starts = range(0, len(counts.table), TABLE_PART)
@@ -102,7 +105,7 @@ class _Collector(NamedTuple):
         return _Found.of(images.reduce(name, self._look, self._join))
 
     def _look(self, tiles: Iterable[Tile]) -> _Found:
-        counter, pixels = colours.Counter(self.most_colours, rounds=not self.sampler), 0
+        counter, pixels = colours.Counter(self.most_colours), 0
         add_to_means, means = self.means.collecting() if self.means else (None, [])
         add_to_sample, samples = self.sampler.collecting() if self.sampler else (None, [])
         for tile in tiles:
