@@ -27,7 +27,7 @@ print("Classes:", ", ".join(entry.name for entry in model.classes))
 
 # One bad file does not stop the rest, and a second run does only what is missing.
 run = ss.layers(scans, results, method=model, memory="512MB")
-print(f"{run.done} done, {run.skipped} done before, {len(run.failures)} failed")
+print(f"{run.done} done, {run.skipped} already up to date, {len(run.failures)} failed")
 for row in read_rows(results):
     shares = ", ".join(f"{entry['name']} {entry['share']:.1%}" for entry in row["classes"])
     print(f"{row['input']}: {row['error'] or shares}")

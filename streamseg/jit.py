@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -46,6 +47,8 @@ class _Compilations(event.Listener):
         notices.compiling()
 
     def on_end(self, ended: event.Event) -> None:
+        if isinstance(ended.data["dispatcher"]._cache, KernelCache):
+            gc.collect()  # The compiler leaves tens of megabytes in cycles.
         notices.compiled()
 
 

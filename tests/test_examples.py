@@ -13,7 +13,7 @@ from streamseg.manifest import read_rows
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RUNS = {
-    "archive.py": (["out", "2"], "2 done, 0 done before, 1 failed"),
+    "archive.py": (["out", "2"], "2 done, 0 already up to date, 1 failed"),
     "arrays.py": (["1500"], "Share of class 0: 0.3"),
     "dask_cluster.py": (["out", "2"], "The same labels as on one machine: True"),
     "gigapixel_map.py": (["out", "1200"], "report.html"),

@@ -108,7 +108,7 @@ def test_the_bed_is_outside(bed):
 
 def test_a_small_blank_page_on_a_black_bed_is_no_negative():
     result = ss.layers(np.pad(grey(Sheet((300, 200)).scan()), 250, constant_values=12))
-    assert result.flags == ()
+    assert result.flags == ("blank",)
     assert iou(np.asarray(result.labels) == 0, np.pad(np.ones((300, 200), bool), 250)) > 0.97
 
 

@@ -1,5 +1,6 @@
 """A file is replaced unasked only if it holds exactly what an earlier run of the job wrote."""
 
+import io
 import os
 import shutil
 from pathlib import Path
@@ -24,7 +25,7 @@ pytestmark = [
 
 
 def edit_with_pillow(path):
-    with Image.open(path) as image:
+    with Image.open(io.BytesIO(Path(path).read_bytes())) as image:  # It reads tags as it saves.
         image.load()
         image.putpixel((3, 3), not image.getpixel((3, 3)))
         image.save(path, software="streamseg")

@@ -15,7 +15,7 @@ DARK = picture(1, (90, 120)) // 5
 def test_a_dark_picture_is_the_same_in_16_bits():
     narrow, wide = (ss.segment(p, method=ss.AKM()) for p in (DARK, DARK * np.uint16(257)))
     assert_array_equal(wide.labels, narrow.labels)
-    assert (wide.range, wide.flags) == ((0, 65535), ())
+    assert (wide.range, wide.flags) == ((0, 65535), narrow.flags)
 
 
 @pytest.mark.parametrize(

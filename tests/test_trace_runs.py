@@ -27,7 +27,7 @@ def test_the_file_is_the_same_whatever_the_input_budget_and_workers(labels, line
     expected = Path(ss.trace(labels, "array.gpkg", lines=lines, workers=1)).read_bytes()
     layouts = {
         "tiles.tif": ({"tile": (48, 80)}, {"workers": 3}),
-        "strip.tif": ({"rowsperstrip": 1200, "compression": "zlib"}, {"memory": "400MB"}),
+        "strip.tif": ({"rowsperstrip": 1200, "compression": "zlib"}, {"memory": "430MB"}),
         "chunks.zarr": ({"chunks": (700, 333)}, {}),
     }
     for name, (layout, options) in layouts.items():

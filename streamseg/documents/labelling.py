@@ -114,6 +114,8 @@ def label(
         pages = []
         if cleaning:
             pages.append(cleaned(cleaning, page, tile.box, core, grounds, strokes, found))
+            if page.surround:  # A mark's soft edge would bring some of the surround with it.
+                pages[0][top == OUTSIDE] = OUTSIDE
         if taught:
             taught.settle(strokes.logits)
     if (valid := corrections.valid(tile)) is not None:

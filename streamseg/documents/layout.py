@@ -201,7 +201,9 @@ def _boxes(light: np.ndarray) -> np.ndarray:
         rim = dilated(area, 1) & ~area
         # A sheet on a lighter lid has such a step too, but is not darker than the paper.
         paper = min(np.quantile(lightest[rim], 0.1), 0)
-        if paper - np.median(light[area]) > FAINTEST_FILL and _boxiness(area) > BOXY:
+        step, beyond = paper - np.median(light[area]), dilated(area, 5) & ~dilated(area, 4)
+        rise = np.median(lightest[beyond]) - np.median(lightest[rim]) if beyond.any() else 0
+        if step > max(FAINTEST_FILL, 2 * rise) and _boxiness(area) > BOXY:  # A stain fades on.
             boxes |= area
     return boxes
 

@@ -30,7 +30,7 @@ from streamseg.geometry import Box, Shape
 SCALES = (1, 2, 4)
 SOFT_EDGES = (3.0, 4.4)  # A page with softer edges than these is judged at the next scale.
 SHARPENING = 0.6  # Measured: an edge's width in steps goes with the resolution to this power.
-CLEAR_MARK, NO_MARK = 2, 255  # logits
+CLEAR_MARK, NO_MARK = 3, 255  # logits
 FAINT = 0.3  # A page of less contrast has soft edges because its marks are stains.
 
 

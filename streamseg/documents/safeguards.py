@@ -18,6 +18,7 @@ FLANK, FLANK_RADIUS = 0.55, 3  # of the darkest pixel within so many
 KEPT_SHARE = 0.5
 SURE_MARK, FAVOUR = 4, 2.5  # logits
 SHARP = 0.16  # of the light: the step in darkness within a block
+SOFT, SOFT_DOUBT = 0.1, 1.5  # of the page's contrast, within a block; a logit
 REDDER, LIGHT_IN_RED = 1.12, 0.8
 EVEN, EVEN_SHARE, FEW_CELLS = 0.025, 0.8, 12  # of the paper's light; of a patch's cells
 LETTERED_SHARE = 0.02
@@ -110,6 +111,14 @@ def broad_strokes(means: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """
     black = grey(means[np.arange(3) % len(means)]) < BROAD * grey(ground)
     return dilated(eroded(black, BROAD_RADIUS), BROAD_RADIUS + 1)
+
+
+def doubt_soft_marks(logits: np.ndarray, steps: np.ndarray, style: Style) -> None:
+    """Lower the `logits` of blocks whose darkness `steps` far less than a stroke's edge does.
+
+    Training favours a doubtful mark over paper. So soft a mark is more likely show-through.
+    """
+    logits -= SOFT_DOUBT * (2 - steps / (SOFT * style.contrast)).clip(0, 1)
 
 
 def favour_rubrics(logits: np.ndarray, steps: np.ndarray, tint: np.ndarray) -> None:

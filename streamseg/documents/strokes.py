@@ -21,7 +21,12 @@ from streamseg.documents.inference import STROKES
 from streamseg.documents.morphology import dilated, smoothed
 from streamseg.documents.page import CLEAR_MARK, NO_MARK, Page, Zone
 from streamseg.documents.rules import PLAIN_DARKNESS, keep_rules_and_bullets
-from streamseg.documents.safeguards import broad_strokes, favour_rubrics, judged_together
+from streamseg.documents.safeguards import (
+    broad_strokes,
+    doubt_soft_marks,
+    favour_rubrics,
+    judged_together,
+)
 from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
@@ -29,6 +34,7 @@ STRIDE = 16  # The network takes whole squares of this many pixels.
 REACH = 32  # pixels beyond which a window's edge hardly shows
 FRINGE = 2  # pixels beside a stroke that its blur darkens
 BARE_RADIUS = 4  # blocks
+BESIDE_SOLID = 0.75  # of the ground's light
 SURVEY_WEIGHT = np.float32(0.003)  # against a window's own bare blocks
 
 
@@ -92,7 +98,10 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     logits = np.full(planes.shape[1:], -NO_MARK, np.float32)
     if (doubt == NO_MARK).all():
         return Strokes(box, planes, ground, logits)
-    hint[broad_strokes(means, ground) & (doubt == 0)] = 1
+    # Beside the surround or a picture, anything so broad and dark is more likely a part of that.
+    hint[broad_strokes(means, ground) & (dilated(doubt, BARE_RADIUS) == 0)] = 1
+    # The survey's solids spill over their edges, where they would make ink of show-through.
+    hint[(hint > 0) & (means > BESIDE_SOLID * ground[: len(means)]).all(axis=0)] = 0
     features = features_of(planes, means, ground, hint, zone.style)
     if (blocks := _around(may_be_marked(features) & (doubt < NO_MARK))) is None:
         return Strokes(box, planes, ground, logits)
@@ -101,6 +110,7 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     features, pixels = features[:, *blocks.slices], logits[*blocks.enlarged(BLOCK).slices]
     judged = page.weights.run(STROKES, _in_whole_strides(features))
     palest, deepest = (zone.style.contrast * of(features[:PIXELS], 0) for of in (np.min, np.max))
+    doubt_soft_marks(judged[:, *Box.of(blocks.shape).slices], deepest - palest, zone.style)
     if len(planes) > 1 and not zone.negative:
         tint = means[:2, *blocks.slices] / page.paper[:2, None, None].astype(np.float32)
         favour_rubrics(judged[:, *Box.of(blocks.shape).slices], deepest - palest, tint)
@@ -111,7 +121,7 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
         features, pixels = features[:, *blocks.slices], pixels[blocks.enlarged(BLOCK).slices]
         keep_rules_and_bullets(pixels, _darkness_of(features, zone), features[LEVEL])
     if min(logits.shape) < STRIDE:  # In a sliver, the network sees mostly padding.
-        logits -= CLEAR_MARK
+        logits -= 2 * CLEAR_MARK
     return Strokes(box, planes, ground, logits)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import threading
 import uuid
 from contextlib import ExitStack, closing
@@ -78,7 +77,6 @@ class Trial:
             if self.is_closed:
                 raise Closed(f"{self.page.name} has been closed")
             labels = preview.with_hints(hints)
-            gc.collect()  # Compiling leaves tens of megabytes in cycles.
             machine.release_freed_memory()
             shares = {entry.name: entry.share for entry in self.page.labels.painter.classes}
             classes = [

@@ -11,8 +11,8 @@ from streamseg.documents.inks.ink import Ink
 from streamseg.jit import inlined, kernel
 
 # Of the next pixel's darkness. Beside a line of two pixels under a σ of 1 it is a half.
-FRINGE, JUDGED_FRINGE = 0.75, 0.9
-COVERED, JUDGED_COVERED = 0.5, 0.7  # of the ink's unblurred darkness
+FRINGE, JUDGED_FRINGE = 0.65, 0.9
+COVERED, JUDGED_COVERED = 0.5, 0.55  # of the ink's unblurred darkness
 RIDGE = 1.3  # A pixel this much darker than those beside it is the middle of a hairline.
 RING = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
 SIDES = RING[::2]
