@@ -41,7 +41,7 @@ DEMAND = Demand(
     halo=REACH * SCALES[-1],  # The scale is not known beforehand.
     whole_tiles=True,
     pixel_bytes=3,
-    slack_bytes=30 * MB,
+    slack_bytes=10 * MB,
     worker_bytes=3 * MB + max(WINDOW_BYTES, inks.WORKING_BYTES),
 )
 

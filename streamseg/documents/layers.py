@@ -111,7 +111,7 @@ class Layers(Method):
 
     name: ClassVar[str] = "layers"
     model_type: ClassVar[type[Model]] = LayersModel
-    kernel_sets: ClassVar[int] = 4
+    kernel_sets: ClassVar[int] = 3
     depth_kernel_sets: ClassVar[int] = 0
     is_for_documents: ClassVar[bool] = True
     needs_same_channels: ClassVar[bool] = False

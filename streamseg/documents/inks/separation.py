@@ -18,7 +18,7 @@ from streamseg.geometry import Box, round_up
 from streamseg.jit import kernel
 
 HALO = 16  # Strokes further off hardly change the network's answer.
-WORKING_BYTES = 32 << 20  # beside the whole tile's planes, of about ten bytes a pixel
+WORKING_BYTES = 26 << 20  # beside the whole tile's planes, of about ten bytes a pixel
 PIXEL_BYTES, NODE_BYTES = 16, 120  # while a block is worked on
 STATE_BYTES = 200  # for each ink of each node
 SURE = 2.8  # the logit that keeps a pixel on the side of a stroke
