@@ -29,7 +29,7 @@ def kinds_of(result):
 
 GREY = (110, 110, 110)
 # The aim is 95% of the words. This falls short of it, and is kept from falling further.
-SHORT_OF_THE_AIM = {"halftone screen": 0.75}
+SHORT_OF_THE_AIM = {"halftone screen": 0.85}
 
 
 @pytest.mark.parametrize("kind", KINDS)
