@@ -13,6 +13,8 @@ import pytest
 from pictures import command, force_plan, picture, run_process, save
 
 import streamseg as ss
+from streamseg.engine.runners import Threads
+from streamseg.jobs import collection
 from streamseg.readers.tiff.cells import CellSource
 from streamseg.store import checkpoints
 from streamseg.store.paths import StorePath
@@ -107,6 +109,7 @@ def test_a_kill_at_any_step_loses_nothing(name, image, compiled, tmp_path):
 @pytest.mark.parametrize("name", JOBS)
 def test_kills_that_span_the_run_leave_little_to_do(name, image, compiled, tmp_path, monkeypatch):
     force_plan(monkeypatch, workers=1)  # Threads would race for the step at which they die.
+    monkeypatch.setattr(collection, "Threads", lambda _: Threads(1))  # So would a fit's pages.
     reads, read = [], CellSource.read
     monkeypatch.setattr(CellSource, "read", lambda *both: reads.append(1) or read(*both))
     expected, steps = count_steps(lambda: JOBS[name](image, tmp_path / "whole"))
