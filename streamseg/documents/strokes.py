@@ -34,6 +34,7 @@ STRIDE = 16  # The network takes whole squares of this many pixels.
 REACH = 32  # pixels beyond which a window's edge hardly shows
 FRINGE = 2  # pixels beside a stroke that its blur darkens
 BARE_RADIUS = 4  # blocks
+OUTLINE_MARGIN = 4  # blocks
 BESIDE_SOLID = 0.75  # of the ground's light
 SURVEY_WEIGHT = np.float32(0.003)  # against a window's own bare blocks
 
@@ -99,7 +100,7 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     if (doubt == NO_MARK).all():
         return Strokes(box, planes, ground, logits)
     # Beside the surround or a picture, anything so broad and dark is more likely a part of that.
-    hint[broad_strokes(means, ground) & (dilated(doubt, BARE_RADIUS) == 0)] = 1
+    hint[broad_strokes(means, ground) & (dilated(doubt, OUTLINE_MARGIN) == 0)] = 1
     # The survey's solids spill over their edges, where they would make ink of show-through.
     hint[(hint > 0) & (means > BESIDE_SOLID * ground[: len(means)]).all(axis=0)] = 0
     features = features_of(planes, means, ground, hint, zone.style)
@@ -110,10 +111,11 @@ def _in_zone(page: Page, zone: Zone, planes: np.ndarray, box: Box) -> Strokes:
     features, pixels = features[:, *blocks.slices], logits[*blocks.enlarged(BLOCK).slices]
     judged = page.weights.run(STROKES, _in_whole_strides(features))
     palest, deepest = (zone.style.contrast * of(features[:PIXELS], 0) for of in (np.min, np.max))
-    doubt_soft_marks(judged[:, *Box.of(blocks.shape).slices], deepest - palest, zone.style)
+    unpadded, steps = judged[:, *Box.of(blocks.shape).slices], deepest - palest
+    doubt_soft_marks(unpadded, steps, zone.style)
     if len(planes) > 1 and not zone.negative:
         tint = means[:2, *blocks.slices] / page.paper[:2, None, None].astype(np.float32)
-        favour_rubrics(judged[:, *Box.of(blocks.shape).slices], deepest - palest, tint)
+        favour_rubrics(unpadded, steps, tint)
     _unblock(judged, blocks, logits)
     if zone.style.is_faint or zone.style.is_stained:
         pixels[:] = judged_together(pixels, _darkness_of(features, zone), zone.style)

@@ -41,9 +41,9 @@ def clear_fringes(
 ) -> None:
     """Clear the bits of pixels that lie between the ground and a darker pixel of their stroke.
 
-    They must be under half covered by the `top` ink, whose unblurred darkness is in `depths`.
-    Where the network has `judged`, it must have found them `empty`. Elsewhere there is one ink, and
-    they must be paler still. A stroke's darkest pixels always stay, so no mark is lost.
+    They must be at most about half covered by the `top` ink, whose unblurred darkness is in
+    `depths`. Where the network has `judged`, it must have found them `empty`. Elsewhere there is
+    one ink, and they must be paler still. A stroke's darkest pixels stay, so no mark is lost.
     """
     height, width = top.shape
     darkness, columns = np.full(top.shape, WHITE * len(flat), np.int16), np.empty(width, np.uint32)
@@ -57,14 +57,14 @@ def clear_fringes(
             columns[count] = x
             count += (top[y, x] > 0) & (empty[y, x] | ~judged[y, x])
         for x in columns[:count]:
-            own, half = darkness[y, x], depths[top[y, x] - 1] * (WHITE * len(flat))
-            half *= JUDGED_COVERED if judged[y, x] else COVERED
+            own, covered = darkness[y, x], depths[top[y, x] - 1] * (WHITE * len(flat))
+            covered *= JUDGED_COVERED if judged[y, x] else COVERED
             share, is_fringe = JUDGED_FRINGE if judged[y, x] else FRINGE, False
             for down, right in SIDES:
                 is_side = (top[y + down, x + right] > 0) & (top[y - down, x - right] == 0)
                 inner = darkness[y + down, x + right]
                 beside = darkness[y + right, x + down] + darkness[y - right, x - down]
-                is_fringe |= is_side & (own < min(half, share * inner, RIDGE * beside / 2))
+                is_fringe |= is_side & (own < min(covered, share * inner, RIDGE * beside / 2))
             if is_fringe and not _joins(darkness, top, y, x):
                 bits[y, x] = 0
 
